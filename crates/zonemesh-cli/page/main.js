@@ -1,0 +1,66 @@
+// Wires the link, the controls, the arena and the panel together.
+
+/** @import { ServerMessage, Status } from "./protocol.js" */
+import { Arena } from "./arena.js";
+import { bindControls } from "./controls.js";
+import { showInvite } from "./invite.js";
+import { connect } from "./link.js";
+import { showVeil, toast } from "./overlay.js";
+import { disarm, showCounters, showGap, showHosts } from "./panel.js";
+import { Pulse } from "./pulse.js";
+import { showScores } from "./scores.js";
+import { assignColours } from "./theme.js";
+
+const arena = new Arena();
+const pulse = new Pulse();
+/** @type {Status | null} */
+let status = null;
+
+const send = connect({
+  opened: () => repeatInput(),
+  closed() {
+    showVeil("No connection to zonemesh. Reconnecting…");
+    disarm("Reconnecting");
+    pulse.interrupt();
+  },
+  received,
+});
+const repeatInput = bindControls(send);
+
+/** @param {ServerMessage} message */
+function received(message) {
+  switch (message.type) {
+    case "view":
+      pulse.record(message, performance.now());
+      assignColours(message);
+      arena.showView(message);
+      showCounters(message);
+      showScores(message, status);
+      break;
+    case "status":
+      status = message;
+      arena.showStatus(message);
+      showHosts(message);
+      showInvite(message);
+      showVeil(message.playing ? null : message.text);
+      break;
+    case "gap":
+      showGap(message);
+      toast(`${message.to} took over from ${message.from} · ${Math.round(message.ms)} ms gap`, { crowned: true });
+      break;
+    case "notice":
+      toast(message.text);
+      break;
+  }
+}
+
+let lastFrame = 0;
+
+/** @param {number} now */
+function frame(now) {
+  requestAnimationFrame(frame);
+  arena.draw(now, now - lastFrame);
+  pulse.draw();
+  lastFrame = now;
+}
+requestAnimationFrame(frame);
