@@ -1,0 +1,174 @@
+//! What members of a party say to each other.
+//!
+//! They exchange no commands. Each shows a [`Card`] that states what it is doing, and decides
+//! what to do from the cards of the others; so a message that is lost, late or repeated only
+//! delays. `docs/wire-format.md` lays these out.
+
+use crate::Time;
+use crate::hosting::Contact;
+use crate::hosting::signature::Signature;
+use crate::world::{EntityId, Epoch, NodeId, TickNo};
+use crate::zone::{Lineage, Reign};
+use serde::{Deserialize, Serialize};
+use std::cmp::Reverse;
+use std::net::SocketAddr;
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Word {
+    Hello(Hello),
+    /// The answer to anything from a node that hasn't said hello.
+    Who,
+    /// The answer to a hello with a wrong proof.
+    Denied,
+    Pulse(Pulse),
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Hello {
+    /// A MAC of both nodes' keys under the party's secret. The transport proves the keys, so it
+    /// is of no use to anyone else.
+    pub proof: [u8; 16],
+    pub signature: Signature,
+    /// The sender is in a world, so of two different builds it is the one that stays.
+    pub settled: bool,
+    pub wants_reply: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Pulse {
+    pub stamp: Stamp,
+    /// The newest stamp from the addressee, and how many microseconds ago it came.
+    pub echo: Option<(Stamp, u32)>,
+    pub wants_reply: bool,
+    /// The sender has a use for this link.
+    pub keep: bool,
+    pub card_version: u32,
+    /// Left out once the addressee has this version.
+    pub card: Option<Box<Card>>,
+    /// The version of the addressee's card that the sender has.
+    pub has_version: u32,
+    /// As a witness: how many milliseconds ago the sender last heard its owner.
+    pub owner_silence_ms: Option<u16>,
+    pub contest: ContestWords,
+}
+
+/// Orders one session's pulses, and proves by its echo that a pulse is fresh.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    pub session: u64,
+    pub at: Time,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Card {
+    pub addrs: Vec<SocketAddr>,
+    pub weight: u8,
+    pub degree: u16,
+    pub stance: Stance,
+    pub claim: Option<Claim>,
+    pub leaving: bool,
+    /// The reign that this node gave up in a merge. Its players go where this node has gone.
+    pub yielded: Option<Reign>,
+}
+
+/// Who is fitter to host: by weight, then degree, then the lower key.
+pub(super) type Fitness = (u8, u16, Reverse<NodeId>);
+
+impl Card {
+    pub fn can_host(&self) -> bool {
+        self.weight > 0 && !self.leaving
+    }
+
+    pub fn fitness(&self, node: NodeId) -> Fitness {
+        (if self.can_host() { self.weight } else { 0 }, self.degree, Reverse(node))
+    }
+
+    pub fn court(&self) -> Option<&Court> {
+        if let Stance::Owning(court) = &self.stance { Some(court) } else { None }
+    }
+
+    pub fn follows(&self, reign: Reign) -> bool {
+        matches!(self.stance, Stance::Following { reign: followed, .. } if followed == reign)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Stance {
+    Seeking {
+        /// It has no world to wait for.
+        fresh: bool,
+        /// It has looked long enough for one.
+        searched: bool,
+    },
+    Following {
+        reign: Reign,
+        owner: Contact,
+    },
+    Owning(Court),
+    Gone {
+        /// It was the owner, and had nobody to hand over to.
+        world_ended: bool,
+    },
+}
+
+/// An owner's account of its zone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Court {
+    pub lineage: Lineage,
+    pub players: u16,
+    pub owner: Persona,
+    /// The nodes that should take the log, in order of succession.
+    pub backers: Vec<Courtier>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Courtier {
+    pub contact: Contact,
+    pub persona: Persona,
+    pub ready: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Persona {
+    pub name: String,
+    pub avatar: Option<EntityId>,
+}
+
+/// A node's right to take over from the copy that it holds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Claim {
+    pub reign: Reign,
+    pub listed_since: TickNo,
+    pub rank: u32,
+    /// The copy is of a world that lost a merge.
+    pub last_resort: bool,
+}
+
+impl Claim {
+    /// A later epoch is stronger, then a later list: one who was struck off has only an older one.
+    pub fn strength(&self, node: NodeId) -> (bool, Epoch, TickNo, Reverse<(u32, NodeId)>) {
+        (!self.last_resort, self.reign.epoch, self.listed_since, Reverse((self.rank, node)))
+    }
+}
+
+/// What two owners say to settle a merge.
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct ContestWords {
+    /// From the owner with the higher key.
+    pub bid: Option<Bid>,
+    /// From the other: the bid with this number has lost.
+    pub beaten: Option<u32>,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(super) struct Bid {
+    pub number: u32,
+    pub against: Reign,
+    pub score: Score,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Score {
+    pub players: u16,
+    pub ticks: TickNo,
+}

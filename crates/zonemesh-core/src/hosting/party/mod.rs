@@ -1,0 +1,406 @@
+//! The party hosting: players on one network run the game themselves.
+//!
+//! Each node shows a card, and reviews the others' cards whenever one changes and at least
+//! twenty times a second. A review decides one of:
+//!
+//! - whom to follow, or whether to open a world (`following`, `founding`);
+//! - as a standby, whether the owner is dead (`takeover`);
+//! - as the owner, who stands by (`placement`), when to hand over (`resignation`), and which of
+//!   two worlds stands (`merge`).
+//!
+//! Invariant: a node gives up its copy of a world only while it follows a living owner.
+
+mod card;
+mod discovery;
+mod following;
+mod founding;
+mod links;
+mod merge;
+mod peer;
+mod peers;
+mod placement;
+mod report;
+mod resignation;
+mod secret;
+mod status;
+mod takeover;
+#[cfg(test)]
+mod tests;
+mod ticket;
+
+pub use secret::{Code, CodeError, Secret};
+pub use status::{Event, Failure, Member, Phase, Role, Status};
+pub use ticket::{Ticket, TicketError};
+
+use super::Contact;
+use super::signature::Signature;
+use crate::Time;
+use crate::time::ms;
+use crate::world::{Game, NodeId, Profile, Random};
+use crate::zone::{
+    Datagram, InputTooLarge, Message, Outbox, Owner, Player, Reign, Standby, ZoneCopy,
+};
+use card::{Card, Stance};
+use discovery::Discovery;
+use following::Following;
+use founding::Search;
+use peers::{Heard, Peers};
+use resignation::{Departure, Throne};
+use std::collections::VecDeque;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+/// The most players in a party.
+pub const MAX_PLAYERS: usize = 128;
+/// The weight of the fittest possible host.
+pub const MAX_WEIGHT: u8 = 99;
+
+const REVIEW: Duration = ms(50);
+/// A wake-up this late means that the node itself was stalled or asleep.
+const STALL: Duration = ms(150);
+
+/// How a node comes to be in a party.
+#[derive(Clone, Debug)]
+pub enum Entry {
+    /// Open a world at once: the code is new, so there is nothing to find.
+    Open,
+    /// Find the party on the local network, or start it.
+    FindOrOpen,
+    /// Find the party on the local network or through these members, or fail.
+    Join(Vec<Contact>),
+}
+
+/// All that a node needs to take part.
+pub struct Config<G: Game> {
+    /// This node's key, and where it listens.
+    pub me: Contact,
+    /// Unpredictable, and new at each start. All the node's randomness comes from it.
+    pub seed: [u8; 32],
+    /// The party's secret.
+    pub secret: Secret,
+    /// How to get in.
+    pub entry: Entry,
+    /// Fitness to host, up to [`MAX_WEIGHT`]. Weight 0 never hosts.
+    pub weight: u8,
+    /// What the player brings.
+    pub profile: Profile,
+    /// Used if this node opens a world.
+    pub setup: G::Setup,
+}
+
+/// What the driver must do, besides sending the [`Outbox`].
+#[derive(Debug)]
+pub enum Action {
+    /// Open a connection to this node, even if there is one: it has been silent.
+    Dial(Contact),
+    /// Close the connections to this node.
+    HangUp(NodeId),
+    /// Send this to everyone on the local network.
+    Beacon(Vec<u8>),
+    /// Send this, unencrypted, to where a beacon or a reply came from.
+    Reply(SocketAddr, Vec<u8>),
+}
+
+/// One node's part in a party.
+///
+/// The driver passes in datagrams, calls [`advance`](Self::advance) when
+/// [`deadline`](Self::deadline) has come, and after either empties the outbox, the actions and
+/// the events.
+pub struct Party<G: Game> {
+    me: Contact,
+    session: u64,
+    secret: Secret,
+    seed: [u8; 32],
+    /// How many values have been drawn from the seed.
+    draws: u64,
+    weight: u8,
+    setup: G::Setup,
+
+    discovery: Discovery,
+    peers: Peers,
+    /// Those who have hosted lately, newest first. After a split they lead to the other side.
+    former_hosts: VecDeque<Contact>,
+    search: Search,
+
+    player: Player<G>,
+    standby: Standby<G>,
+    /// Set while this node is the owner. Then it follows nobody.
+    throne: Option<Throne<G>>,
+    following: Option<Following>,
+    /// The reign that this node last gave up in a merge.
+    yielded: Option<Reign>,
+    departure: Option<Departure>,
+
+    next_review: Time,
+    awake_since: Time,
+    status: Status,
+    resets: u32,
+    /// What the zone's parts send, some of it to this node itself.
+    zone_out: Outbox,
+    outbox: Outbox,
+    actions: VecDeque<Action>,
+    events: VecDeque<Event>,
+}
+
+impl<G: Game> Party<G> {
+    /// Starts looking for the party.
+    pub fn new(now: Time, config: Config<G>) -> Self {
+        let Config { me, seed, secret, entry, weight, profile, setup } = config;
+        let me = Contact::new(me.node, &me.addrs);
+        let session = Random::keyed(&seed, [0; 3]).bits();
+        let weight = weight.min(MAX_WEIGHT);
+        let card = Card {
+            addrs: me.addrs.clone(),
+            weight,
+            degree: 0,
+            stance: Stance::Seeking { fresh: true, searched: false },
+            claim: None,
+            leaving: false,
+            yielded: None,
+        };
+        Self {
+            discovery: Discovery::new(now, &secret, Random::keyed(&seed, [1, 0, 0])),
+            peers: Peers::new(me.node, session, &secret, Signature::of::<G>(), card),
+            former_hosts: if let Entry::Join(members) = &entry {
+                members.clone().into()
+            } else {
+                VecDeque::new()
+            },
+            search: Search::new(now, entry),
+            player: Player::new(session, profile),
+            standby: Standby::new(session),
+            me,
+            session,
+            secret,
+            seed,
+            draws: 0,
+            weight,
+            setup,
+            throne: None,
+            following: None,
+            yielded: None,
+            departure: None,
+            next_review: now,
+            awake_since: now,
+            status: Status::default(),
+            resets: 0,
+            zone_out: Outbox::default(),
+            outbox: Outbox::default(),
+            actions: VecDeque::new(),
+            events: VecDeque::new(),
+        }
+    }
+
+    /// Takes a datagram that the transport has proved to come from `from`.
+    pub fn handle_datagram(&mut self, now: Time, from: NodeId, bytes: &[u8]) {
+        if self.status.phase.is_over() || from == self.me.node {
+            return;
+        }
+        match Datagram::parse(bytes) {
+            Some(Datagram::Hosting(bytes)) => self.on_word(now, from, bytes),
+            Some(datagram) => {
+                let Some(peer) = self.peers.admit(now, from, &mut self.outbox) else { return };
+                let is_join = matches!(datagram, Datagram::Message(Message::Join { .. }));
+                let leaving = peer.card().is_some_and(|card| card.leaving);
+                if let Some(session) = peer.session.filter(|_| !(is_join && leaving)) {
+                    self.deliver(now, (from, session), &datagram);
+                    self.route(now);
+                }
+            }
+            None => {}
+        }
+    }
+
+    fn on_word(&mut self, now: Time, from: NodeId, bytes: &[u8]) {
+        let Ok(word) = postcard::from_bytes(bytes) else { return };
+        match self.peers.on_word(now, from, word, &mut self.outbox) {
+            Heard::Nothing => {}
+            Heard::News => self.next_review = now,
+            Heard::Denied => self.search.denied = true,
+            Heard::Mismatch { mismatch, settled } => {
+                self.events.push_back(Event::Mismatch(from, mismatch.clone()));
+                if self.player.mark().is_none() && (settled || self.search.must_join()) {
+                    self.end(Phase::Failed(Failure::Mismatch(mismatch)));
+                }
+            }
+        }
+    }
+
+    /// Takes a beacon, or a reply to one.
+    pub fn handle_beacon(&mut self, now: Time, source: SocketAddr, bytes: &[u8]) {
+        let me = (&self.me, self.weight);
+        if !self.status.phase.is_over()
+            && self.discovery.handle(now, (source, bytes), me, &mut self.actions)
+        {
+            self.next_review = now;
+        }
+    }
+
+    fn deliver(&mut self, now: Time, (from, session): (NodeId, u64), datagram: &Datagram) {
+        let out = &mut self.zone_out;
+        if let Some(throne) = &mut self.throne {
+            throne.owner.receive(now, (from, session), datagram, out);
+        }
+        let was = (self.player.is_playing(), self.standby.is_loaded());
+        if (self.player.receive(now, from, datagram, out)
+            | self.standby.receive(now, from, datagram, out))
+            && let Some(following) = &mut self.following
+        {
+            following.on_sign(now);
+        }
+        if was != (self.player.is_playing(), self.standby.is_loaded()) {
+            self.next_review = now;
+        }
+    }
+
+    /// Sends on what the zone's parts have written, and reports what they have found. An owner's
+    /// own player takes the same path as any other, without the network.
+    fn route(&mut self, now: Time) {
+        while !self.zone_out.is_empty() {
+            let mut written = std::mem::take(&mut self.zone_out);
+            for (to, bytes) in written.iter() {
+                if to != self.me.node {
+                    self.outbox.send(to, bytes);
+                } else if let Some(datagram) = Datagram::parse(bytes) {
+                    self.deliver(now, (to, self.session), &datagram);
+                }
+            }
+            if self.zone_out.is_empty() {
+                written.clear();
+                self.zone_out = written;
+            }
+        }
+        self.report_play(now);
+    }
+
+    /// When [`advance`](Self::advance) is next due.
+    pub fn deadline(&self) -> Time {
+        if self.status.phase.is_over() {
+            return Time::NEVER;
+        }
+        let owner = self.owner().map_or(Time::NEVER, Owner::deadline);
+        let zone = owner.min(self.player.deadline()).min(self.standby.deadline());
+        zone.min(self.review_due()).min(self.peers.deadline).min(self.discovery.deadline())
+    }
+
+    fn review_due(&self) -> Time {
+        let watching = self.following.as_ref().map_or(Time::NEVER, |following| following.alarm);
+        self.next_review.min(watching)
+    }
+
+    /// Does what is due. Pass in the datagrams that have come first, or they look like silence.
+    pub fn advance(&mut self, now: Time) {
+        if now < self.deadline() {
+            return;
+        }
+        if now - self.deadline() > STALL {
+            self.awake_since = now;
+        }
+        if now >= self.review_due() {
+            self.review(now);
+        }
+        if now >= self.peers.deadline {
+            let silence = self.following.as_ref().and_then(|following| following.testimony(now));
+            self.peers.advance(now, silence, &mut self.outbox, &mut self.actions);
+        }
+        if self.status.phase.is_over() {
+            return;
+        }
+        self.discovery.advance(now, self.weight, self.following.is_none(), &mut self.actions);
+        if let Some(throne) = &mut self.throne {
+            throne.owner.advance(now, &mut self.zone_out);
+        }
+        self.player.advance(now, &mut self.zone_out);
+        self.standby.advance(now, &mut self.zone_out);
+        self.route(now);
+    }
+
+    fn review(&mut self, now: Time) {
+        self.next_review = now + REVIEW;
+        self.peers.iter_mut().for_each(|(_, peer)| peer.probe_every = None);
+        if self.throne.is_none() {
+            self.review_following(now);
+            self.review_takeover(now);
+            self.review_founding(now);
+        }
+        self.review_placement(now);
+        self.review_merge(now);
+        self.review_resignation(now);
+        self.review_links(now);
+        self.review_departure(now);
+        self.report(now);
+        self.peers.deadline = now;
+    }
+
+    /// Asks for the next review to come early.
+    fn review_within(&mut self, now: Time, delay: Duration) {
+        self.next_review = self.next_review.min(now + delay);
+    }
+
+    /// Bytes that nobody can predict, and that tell nothing about the next.
+    fn draw(&mut self) -> [u8; 32] {
+        self.draws += 1;
+        blake3::keyed_hash(&self.seed, &self.draws.to_le_bytes()).into()
+    }
+
+    /// Sets what the player does in the coming tick. Inputs within one tick merge.
+    pub fn input(&mut self, input: &G::Input) -> Result<(), InputTooLarge> {
+        self.player.input(input)
+    }
+
+    /// Changes this node's fitness to host. A host whose weight becomes 0 hands over as soon as
+    /// somebody can take its place.
+    pub fn set_weight(&mut self, weight: u8) {
+        self.weight = weight.min(MAX_WEIGHT);
+    }
+
+    /// Tells the party where this node listens now.
+    pub fn set_addrs(&mut self, addrs: &[SocketAddr]) {
+        self.me = Contact::new(self.me.node, addrs);
+    }
+
+    /// The datagrams to send. Clear it when they are.
+    pub fn outbox(&mut self) -> &mut Outbox {
+        &mut self.outbox
+    }
+
+    /// The next thing for the driver to do. Do these before sending the outbox.
+    pub fn poll_action(&mut self) -> Option<Action> {
+        self.actions.pop_front()
+    }
+
+    /// The next thing to tell the game.
+    pub fn poll_event(&mut self) -> Option<Event> {
+        self.events.pop_front()
+    }
+
+    /// This node's part in the party.
+    pub fn status(&self) -> &Status {
+        &self.status
+    }
+
+    /// This node as a player.
+    pub fn player(&self) -> &Player<G> {
+        &self.player
+    }
+
+    /// Whether a newer tick has arrived since the last call.
+    pub fn take_has_new_view(&mut self) -> bool {
+        self.player.take_has_new_view()
+    }
+
+    /// This node as the owner, if it is.
+    pub fn owner(&self) -> Option<&Owner<G>> {
+        self.throne.as_ref().map(|throne| &throne.owner)
+    }
+
+    /// The copy of the world that this node holds without running it.
+    pub fn copy(&self) -> Option<&ZoneCopy<G>> {
+        self.standby.copy.as_ref()
+    }
+
+    /// The owner that this node follows, and its reign.
+    pub fn followed(&self) -> Option<(NodeId, Reign)> {
+        self.following.as_ref().map(|following| (following.owner, following.reign))
+    }
+}

@@ -1,0 +1,148 @@
+//! What a node says about itself: its card to the party, and its status and events to the game.
+
+use super::card::{Card, Court, Courtier, Persona, Stance};
+use super::{Event, Failure, Member, Party, Phase, Role, Status, Ticket};
+use crate::Time;
+use crate::world::{Game, NodeId, Profile};
+use crate::zone::Owner;
+
+impl<G: Game> Party<G> {
+    /// A ticket that names this node and the hosts.
+    pub fn ticket(&self) -> Ticket {
+        let members = std::iter::once(self.me.clone()).chain(self.hosts()).take(3).collect();
+        Ticket { secret: self.secret, members }
+    }
+
+    pub(super) fn report(&mut self, now: Time) {
+        let gone = self.has_departed();
+        self.peers.settled = self.player.mark().is_some();
+        self.peers.show(Card {
+            addrs: self.me.addrs.clone(),
+            weight: self.weight,
+            degree: if gone { 0 } else { self.degree(now) },
+            stance: self.stance(now),
+            claim: self.claim().filter(|_| !gone),
+            leaving: self.departure.is_some(),
+            yielded: self.yielded,
+        });
+        if !self.status.phase.is_over() {
+            self.set_status(self.work_out_status(now));
+        }
+    }
+
+    fn stance(&self, now: Time) -> Stance {
+        let following =
+            self.following.as_ref().filter(|f| f.deposed_at.is_none() && !f.is_cut_off(now));
+        match (&self.departure, self.owner(), following) {
+            (Some(departure), ..) if self.has_departed() => {
+                Stance::Gone { world_ended: departure.world_ended }
+            }
+            (_, Some(owner), _) => Stance::Owning(self.court(owner)),
+            (.., Some(following)) => Stance::Following {
+                reign: following.reign,
+                owner: self.peers.contact(following.owner),
+            },
+            _ => {
+                Stance::Seeking { fresh: self.is_fresh(), searched: self.search.has_searched(now) }
+            }
+        }
+    }
+
+    fn court(&self, owner: &Owner<G>) -> Court {
+        let persona = |node: NodeId| {
+            let seat = owner.world().seats().find(|seat| seat.player == node);
+            seat.map_or_else(Persona::default, |seat| {
+                let name = &seat.profile.name;
+                let name = name[..name.floor_char_boundary(Profile::MAX_NAME_BYTES)].to_owned();
+                Persona { name, avatar: Some(seat.avatar) }
+            })
+        };
+        let backers = owner.standbys.backers().iter().map(|backer| Courtier {
+            contact: self.peers.contact(backer.node),
+            persona: persona(backer.node),
+            ready: backer.is_ready(),
+        });
+        Court {
+            lineage: owner.lineage().clone(),
+            players: owner.world().seats().filter(|seat| seat.away_since.is_none()).count() as u16,
+            owner: persona(self.me.node),
+            backers: backers.collect(),
+        }
+    }
+
+    fn work_out_status(&self, now: Time) -> Status {
+        let waiting = self.following.as_ref().is_none_or(|following| following.is_cut_off(now));
+        let (owner, court) = match self.peers.own_card().court() {
+            Some(court) => (Some(self.me.node), Some(court)),
+            None if waiting => (None, None),
+            None => (self.followed().map(|(owner, _)| owner), self.followed_court()),
+        };
+        let nobody_can_host =
+            || self.weight == 0 && self.peers.live(now).all(|(.., card)| !card.can_host());
+        let phase = match owner {
+            // A change of owner within one world is no break in play.
+            Some(_) if self.player.is_playing() || self.status.phase == Phase::Playing => {
+                Phase::Playing
+            }
+            Some(_) => Phase::Joining,
+            None if !self.is_fresh() => Phase::CutOff,
+            None if self.search.has_searched(now) && nobody_can_host() => Phase::NoHost,
+            None => Phase::Searching,
+        };
+        let stands_by = self.copy().is_some_and(|copy| copy.lists(self.me.node));
+        let role = match () {
+            () if self.throne.is_some() => Role::Owner,
+            () if stands_by && !self.has_departed() => Role::Standby,
+            () => Role::Player,
+        };
+        let member = |node, persona: &Persona| Member {
+            node,
+            name: persona.name.clone(),
+            avatar: persona.avatar,
+        };
+        let ready =
+            court.into_iter().flat_map(|court| &court.backers).filter(|backer| backer.ready);
+        Status {
+            phase,
+            role,
+            epoch: court.map_or(self.status.epoch, |court| court.lineage.reign().epoch.0),
+            owner: owner.zip(court).map(|(node, court)| member(node, &court.owner)),
+            standbys: ready.map(|backer| member(backer.contact.node, &backer.persona)).collect(),
+            players: court.map_or(self.status.players, |court| court.players.into()),
+        }
+    }
+
+    fn set_status(&mut self, status: Status) {
+        if status != self.status {
+            self.status = status.clone();
+            self.events.push_back(Event::Status(status));
+        }
+    }
+
+    /// Stops the node for good.
+    pub(super) fn end(&mut self, phase: Phase) {
+        (self.throne, self.following, self.standby.copy) = (None, None, None);
+        self.set_status(Status { phase, epoch: self.status.epoch, ..Status::default() });
+    }
+
+    /// Passes on what the owner and the player have come upon.
+    pub(super) fn report_play(&mut self, now: Time) {
+        if let Some(throne) = &mut self.throne {
+            self.events.extend(throne.owner.take_faults().into_iter().map(Event::Fault));
+        }
+        if self.resets != self.player.resets() {
+            self.resets = self.player.resets();
+            self.events.push_back(Event::Reset);
+            // A copy of the world that was left must not come back to life.
+            if !self.standby.is_loaded() {
+                self.standby.copy = None;
+            }
+        }
+        self.events
+            .extend(self.player.take_gone().into_iter().map(|(id, why)| Event::Gone(id, why)));
+        if let Some(refusal) = self.player.take_refusal() {
+            // This node may be a host, so it hands over before it goes.
+            self.depart(now, Phase::Failed(Failure::Refused(refusal)));
+        }
+    }
+}

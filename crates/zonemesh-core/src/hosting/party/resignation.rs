@@ -1,0 +1,160 @@
+//! How a node starts and stops being the owner, and how it leaves a party.
+//!
+//! An owner hands over by halting, waiting until its first standby holds the last tick, and
+//! then no longer showing itself as the owner. That standby takes over at once. A host that
+//! quits first waits to be replaced, so the world survives all its hosts quitting together.
+
+use super::following::Following;
+use super::merge::Contest;
+use super::placement::Placement;
+use super::{Party, Phase};
+use crate::Time;
+use crate::time::ms;
+use crate::world::{Game, TickNo};
+use crate::zone::{Owner, Reign};
+use std::time::Duration;
+
+/// An owner hands over to a standby whose weight has been this much higher for this long.
+const MUCH_FITTER: u8 = 20;
+const FITTER_FOR: Duration = ms(2000);
+/// How long a host that quits waits for a successor, and a halted owner for the last
+/// acknowledgement.
+const FIND_SUCCESSOR: Duration = ms(2000);
+const LAST_ACK: Duration = ms(500);
+/// How long a node that has gone waits for the others to learn it.
+const FAREWELL: Duration = ms(400);
+const HURRY: Duration = ms(2);
+
+/// The state of a node while it is the owner.
+pub(super) struct Throne<G: Game> {
+    pub owner: Owner<G>,
+    pub placement: Placement,
+    pub contest: Option<Contest>,
+    /// When a standby became much fitter.
+    outdone_at: Option<Time>,
+    /// The tick before the one in which this node's own player leaves.
+    leaves_after: Option<TickNo>,
+    halted_at: Option<Time>,
+}
+
+pub(super) struct Departure {
+    began: Time,
+    outcome: Phase,
+    /// When the node stopped having any part in the world.
+    gone_at: Option<Time>,
+    pub world_ended: bool,
+}
+
+impl<G: Game> Party<G> {
+    /// Begins to leave the party. Keep driving the node until its phase is [`Phase::Left`],
+    /// which takes a few round trips, and at most three seconds.
+    pub fn leave(&mut self, now: Time) {
+        self.depart(now, Phase::Left);
+    }
+
+    pub(super) fn depart(&mut self, now: Time, outcome: Phase) {
+        self.departure.get_or_insert(Departure {
+            began: now,
+            outcome,
+            gone_at: None,
+            world_ended: false,
+        });
+        self.player.unfollow();
+        self.next_review = now;
+    }
+
+    pub(super) fn has_departed(&self) -> bool {
+        self.departure.as_ref().is_some_and(|departure| departure.gone_at.is_some())
+    }
+
+    pub(super) fn enthrone(&mut self, now: Time, owner: Owner<G>) {
+        if self.departure.is_none() {
+            self.player.follow(now, self.me.node, owner.lineage().clone());
+        }
+        self.standby.stand_down();
+        (self.following, self.standby.copy, self.search.world_ended) = (None, None, false);
+        let (placement, contest, outdone_at, leaves_after, halted_at) = Default::default();
+        self.throne =
+            Some(Throne { owner, placement, contest, outdone_at, leaves_after, halted_at });
+    }
+
+    /// Stops being the owner and keeps the world as a copy. Returns the reign that has ended.
+    pub(super) fn step_down(&mut self, now: Time) -> Option<Reign> {
+        let copy = self.throne.take()?.owner.step_down(now, self.me.node);
+        let reign = copy.lineage().reign();
+        self.standby.copy = Some(copy);
+        self.player.unfollow();
+        let following = self.following.insert(Following::new(now, self.me.node, reign));
+        following.deposed_at = Some(now);
+        Some(reign)
+    }
+
+    pub(super) fn review_resignation(&mut self, now: Time) {
+        let wants_out = self.wants_to_hand_over(now);
+        let Some(throne) = &mut self.throne else { return };
+        if wants_out && throne.halted_at.is_none() {
+            throne.owner.halt();
+            throne.halted_at = Some(now);
+        }
+        let (owner, tick) = (&throne.owner, throne.owner.world().tick());
+        let delivered = owner.standbys.heir().is_none_or(|heir| heir.holds(tick));
+        if throne.halted_at.is_some_and(|at| delivered || now - at > LAST_ACK) {
+            let world_ended = owner.listed().next().is_none();
+            self.step_down(now);
+            if let Some(departure) = &mut self.departure {
+                (departure.gone_at, departure.world_ended) = (Some(now), world_ended);
+            }
+        } else if throne.halted_at.is_some() || self.departure.is_some() {
+            self.review_within(now, HURRY);
+        }
+    }
+
+    fn wants_to_hand_over(&mut self, now: Time) -> bool {
+        let Some(throne) = &mut self.throne else { return false };
+        let tick = throne.owner.world().tick();
+        let heir = throne.owner.standbys.heir().filter(|heir| heir.is_ready());
+        let card = heir.and_then(|heir| self.peers.get(heir.node)?.live_card(now));
+        let heir_weight = card.filter(|card| card.can_host()).map(|card| card.weight);
+
+        let Some(departure) = &self.departure else {
+            let outdone = heir_weight
+                .is_some_and(|weight| self.weight == 0 || weight >= self.weight + MUCH_FITTER);
+            throne.outdone_at = outdone.then(|| throne.outdone_at.unwrap_or(now));
+            let steady =
+                throne.outdone_at.is_some_and(|at| self.weight == 0 || now - at >= FITTER_FOR);
+            return steady && throne.contest.is_none();
+        };
+        // The leave hook runs here, in one more tick, and reaches the successor with that tick.
+        let leaves_after = *throne.leaves_after.get_or_insert_with(|| {
+            throne.owner.remove_player(self.me.node);
+            tick
+        });
+        let hopeless = self.peers.live(now).all(|(.., card)| !card.can_host());
+        tick > leaves_after
+            && (heir_weight.is_some() || hopeless || now - departure.began > FIND_SUCCESSOR)
+    }
+
+    pub(super) fn review_departure(&mut self, now: Time) {
+        let Some(departure) = &self.departure else { return };
+        let following = self.following.as_ref().filter(|following| !following.is_cut_off(now));
+        let owner = following.and_then(|following| self.peers.get(following.owner));
+        let told = self.peers.own_card().leaving
+            && owner.is_none_or(|owner| self.peers.has_seen_card(owner));
+        let hopeless = self.peers.live(now).all(|(.., card)| !card.can_host());
+        let relieved = told && (self.claim().is_none() || hopeless);
+        let gone_at = match departure.gone_at {
+            None if self.throne.is_none()
+                && (relieved || now - departure.began > FIND_SUCCESSOR) =>
+            {
+                Some(now)
+            }
+            gone_at => gone_at,
+        };
+        let all_know = self.peers.live(now).all(|(_, peer, _)| self.peers.has_seen_card(peer));
+        if gone_at.is_some_and(|at| now > at && (all_know || now - at > FAREWELL)) {
+            self.end(departure.outcome.clone());
+        }
+        self.departure.iter_mut().for_each(|departure| departure.gone_at = gone_at);
+        self.review_within(now, HURRY);
+    }
+}

@@ -1,0 +1,89 @@
+//! A party's secret and some of its members, as one word that can be pasted.
+
+use super::Secret;
+use crate::hosting::Contact;
+use data_encoding::BASE32_NOPAD;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::str::FromStr;
+
+const PREFIX: &str = "zonemesh";
+const CHECK_BYTES: usize = 4;
+const MAX_TEXT_BYTES: usize = 4096;
+const MAX_MEMBERS: usize = 8;
+
+/// Lets its holder into a party, while one of the members that it names remains.
+#[derive(Clone)]
+pub struct Ticket {
+    /// The party's secret.
+    pub secret: Secret,
+    /// Whom to ask.
+    pub members: Vec<Contact>,
+}
+
+/// The first byte says which hosting a ticket is for.
+#[derive(Serialize, Deserialize)]
+enum Contents {
+    Party(Secret, Vec<Contact>),
+}
+
+/// Why a text is no ticket.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum TicketError {
+    /// It doesn't start as tickets do.
+    #[error("this is not a ticket: a ticket starts with \"{PREFIX}\"")]
+    NotATicket,
+    /// It fails its checksum.
+    #[error("the ticket is damaged or cut short: copy the whole of it again")]
+    Damaged,
+    /// It is intact, but of a kind that this build doesn't know.
+    #[error("the ticket is from a newer version of the game")]
+    Unknown,
+}
+
+impl Ticket {
+    /// Whether `text` is meant as a ticket, sound or not, rather than as a code.
+    pub fn resembles(text: &str) -> bool {
+        text.len() > 64 || (text.len() > 24 && text.trim().to_lowercase().starts_with(PREFIX))
+    }
+}
+
+fn checksum(bytes: &[u8]) -> [u8; CHECK_BYTES] {
+    let hash = blake3::derive_key("zonemesh ticket check", bytes);
+    std::array::from_fn(|i| hash[i])
+}
+
+impl fmt::Display for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let contents = Contents::Party(self.secret, self.members.clone());
+        let mut bytes = postcard::to_stdvec(&contents).map_err(|_| fmt::Error)?;
+        bytes.extend(checksum(&bytes));
+        write!(f, "{PREFIX}{}", BASE32_NOPAD.encode(&bytes).to_lowercase())
+    }
+}
+
+impl fmt::Debug for Ticket {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Ticket").field("members", &self.members).finish_non_exhaustive()
+    }
+}
+
+impl FromStr for Ticket {
+    type Err = TicketError;
+
+    /// Letter case doesn't count, nor do the line breaks that mail and chat put in.
+    fn from_str(text: &str) -> Result<Self, TicketError> {
+        let text: String =
+            text.chars().filter(|c| !c.is_whitespace()).take(MAX_TEXT_BYTES).collect();
+        let text = text.to_uppercase();
+        let body = text.strip_prefix(&PREFIX.to_uppercase()).ok_or(TicketError::NotATicket)?;
+        let bytes = BASE32_NOPAD.decode(body.as_bytes()).map_err(|_| TicketError::Damaged)?;
+        let (contents, _) = (bytes.split_last_chunk())
+            .filter(|&(contents, check)| checksum(contents) == *check)
+            .ok_or(TicketError::Damaged)?;
+        let Contents::Party(secret, members) =
+            postcard::from_bytes(contents).map_err(|_| TicketError::Unknown)?;
+        let members = members.iter().take(MAX_MEMBERS).map(|m| Contact::new(m.node, &m.addrs));
+        Ok(Self { secret, members: members.collect() })
+    }
+}

@@ -1,0 +1,108 @@
+//! Brings a subscriber's grid from one tick to the next. It reads what `cells` writes.
+
+use crate::Replicated;
+use crate::codec::{BitReader, Decoded, Format, Lens, Malformed, Motion};
+use crate::world::{CellId, EntityId, Geometry, Grid, Slot};
+
+/// Why an entity is no longer in a view.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Departure {
+    /// It still exists, out of sight.
+    OutOfView,
+    /// It exists no more.
+    Destroyed,
+    /// It went while the stream was broken, as by a change of owner, so the reason isn't known.
+    Unknown,
+}
+
+/// Reads the deltas of every cell in `grid`, and then records of entities to add.
+///
+/// `on_leave` gets each entity that leaves its cell; it may arrive in another. `note_for` marks
+/// each that arrives. After an error the grid is of no further use.
+pub(crate) fn read_cells<E: Replicated, N, C>(
+    grid: &mut Grid<E, N>,
+    (geometry, lens): (&Geometry, Lens),
+    bits: &mut BitReader,
+    context: &mut C,
+    on_leave: impl Fn(&mut C, &Slot<E, N>, Departure),
+    note_for: impl Fn(&mut C, EntityId) -> N,
+) -> Decoded<()> {
+    let mut woken = Vec::new();
+    for cell in grid.cells.iter_mut().filter(|cell| !cell.is_empty()) {
+        let mut on_leave = |slot: &Slot<E, N>, why| on_leave(context, slot, why);
+        let vacated = read_events(cell, lens.without_pose(), bits, &mut woken, &mut on_leave)?;
+        read_motions(cell, &woken, bits)?;
+        if vacated {
+            cell.retain(|slot| slot.id != EntityId::NONE);
+        }
+    }
+    let mut arrivals = Vec::new();
+    while bits.flag()? {
+        let id = bits.value()?;
+        let state = E::read(Format::Exact, lens, bits)?;
+        let motion = match state.pose() {
+            Some(pose) if bits.flag()? => pose.read_motion(Motion::default(), bits)?,
+            _ => Motion::default(),
+        };
+        arrivals.push((
+            geometry.cell_of(&state),
+            Slot { id, state, motion, note: note_for(context, id) },
+        ));
+    }
+    arrivals.sort_by_key(|arrival: &(CellId, _)| arrival.0);
+    grid.prune();
+    grid.open(&arrivals);
+    grid.admit(&mut arrivals);
+    Ok(())
+}
+
+/// Returns whether any entity left. Those that did keep their places, without an id.
+#[inline]
+fn read_events<E: Replicated, N>(
+    cell: &mut [Slot<E, N>],
+    body: Lens,
+    bits: &mut BitReader,
+    woken: &mut Vec<usize>,
+    on_leave: &mut impl FnMut(&Slot<E, N>, Departure),
+) -> Decoded<bool> {
+    woken.clear();
+    let (mut next, mut vacated) = (0, false);
+    while bits.flag()? {
+        let index = next + bits.small()? as usize;
+        let slot = cell.get_mut(index).ok_or(Malformed)?;
+        next = index + 1;
+        if bits.flag()? {
+            on_leave(slot, if bits.flag()? { Departure::Destroyed } else { Departure::OutOfView });
+            (slot.id, slot.motion, vacated) = (EntityId::NONE, Motion::default(), true);
+            continue;
+        }
+        let wakes = slot.motion.is_rest() && bits.flag()?;
+        if wakes {
+            woken.push(index);
+        }
+        if !wakes || bits.flag()? {
+            // A change of variant arrives without the pose, which the new variant takes over.
+            let pose = slot.state.pose();
+            slot.state.read_change(Format::Exact, body, bits)?;
+            pose.inspect(|pose| slot.state.set_pose(pose));
+        }
+    }
+    Ok(vacated)
+}
+
+#[inline]
+fn read_motions<E: Replicated, N>(
+    cell: &mut [Slot<E, N>],
+    woken: &[usize],
+    bits: &mut BitReader,
+) -> Decoded<()> {
+    let mut woken = woken.iter().peekable();
+    for (index, slot) in cell.iter_mut().enumerate() {
+        if !slot.motion.is_rest() || woken.next_if_eq(&&index).is_some() {
+            let pose = slot.state.pose().ok_or(Malformed)?;
+            slot.motion = pose.read_motion(slot.motion, bits)?;
+            slot.state.set_pose(&pose.after(slot.motion));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,128 @@
+//! The trait that a game's author implements.
+
+use super::{Area, Deal, Joining, Tick};
+use crate::Replicated;
+use serde::{Deserialize, Serialize};
+use std::time::Duration;
+
+/// A game's rules. They are written once, and run by whichever node owns the world.
+///
+/// All that changes lives in entities: the `Game` value is built from the setup on each host
+/// and never changes. An entity writes only itself, and acts on others through effects and
+/// exchanges. Take randomness and time from the hook's argument, never from the machine.
+///
+/// A panic in a hook undoes that call and is reported as a [`Fault`](super::Fault).
+#[allow(unused_variables)]
+pub trait Game: Sized + Send + Sync + 'static {
+    /// Nodes play together only if this, [`VERSION`](Self::VERSION), the tick rate and the four
+    /// types are the same.
+    const NAME: &'static str;
+
+    /// Change it when the rules change, so that old builds are turned away.
+    const VERSION: &'static str = "0";
+
+    /// Ticks a second, from 10 to 60.
+    const TICK_HZ: u32 = 20;
+
+    /// How long the avatar of a player who dropped waits for that player.
+    const LINGER: Duration = Duration::from_secs(10);
+
+    /// Everything in the world, avatars included. Use an enum for different kinds.
+    type Entity: Replicated;
+
+    /// What a player does in one tick. The default is doing nothing.
+    type Input: Replicated + Default;
+
+    /// What one entity does to another.
+    type Effect: Replicated;
+
+    /// What is chosen when a world opens, such as its size. Every player receives it.
+    type Setup: Replicated + Default;
+
+    /// Builds the rules. It must give the same value on every node.
+    fn new(setup: &Self::Setup) -> Self;
+
+    /// Fills a new world.
+    fn populate(&self, area: &mut Area<Self>) {}
+
+    /// Makes an avatar for a player who has none: on arrival, and after the last one despawned.
+    fn join(&self, player: &mut Joining<Self>) -> Result<Self::Entity, Refusal>;
+
+    /// Advances one entity by one tick.
+    fn think(&self, me: &mut Self::Entity, tick: &mut Tick<Self>);
+
+    /// Settles a [`Tick::exchange`], with both entities writable. Returning `false` undoes
+    /// everything that this call did, and the offer goes back to `me`.
+    fn exchange(
+        &self,
+        me: &mut Self::Entity,
+        other: &mut Self::Entity,
+        deal: &mut Deal<Self>,
+    ) -> bool {
+        false
+    }
+
+    /// The avatar's player has been silent for a second. Its input is the default from now on.
+    fn dropped(&self, avatar: &mut Self::Entity, area: &mut Area<Self>) {}
+
+    /// The avatar's player is back: after dropping, after a restart, or from a world that lost
+    /// a merge.
+    fn returned(&self, avatar: &mut Self::Entity, player: &mut Joining<Self>) {}
+
+    /// The player quit, or stayed away for [`LINGER`](Self::LINGER). This runs once, and then
+    /// the avatar is removed.
+    fn left(&self, avatar: &Self::Entity, area: &mut Area<Self>) {}
+
+    /// An effect could neither arrive nor go back, because its target and its sender are gone.
+    fn undelivered(&self, effect: &Self::Effect, area: &mut Area<Self>) {}
+
+    /// How far a player sees from its avatar.
+    fn view_radius(&self) -> f32 {
+        100.0
+    }
+
+    /// How far an entity may look for others, and exchange with them.
+    fn reach(&self) -> f32 {
+        self.view_radius()
+    }
+
+    /// How many players fit. A party holds at most 128, whatever this says.
+    fn max_players(&self) -> usize {
+        usize::MAX
+    }
+}
+
+pub(crate) const fn tick_period<G: Game>() -> Duration {
+    const { assert!(10 <= G::TICK_HZ && G::TICK_HZ <= 60, "TICK_HZ must be from 10 to 60") }
+    Duration::from_micros(1_000_000 / G::TICK_HZ as u64)
+}
+
+/// Why a player may not join. The player is told.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Refusal {
+    /// Every place is taken.
+    #[error("the party is full ({limit} players); try again when somebody has left")]
+    Full {
+        /// How many players fit.
+        limit: usize,
+    },
+    /// The game's own reason, in words for the player.
+    #[error("the game refused this player: {0:?}")]
+    Game(String),
+}
+
+impl Refusal {
+    const MAX_REASON_BYTES: usize = 500;
+
+    /// A refusal in the game's own words, of which the first 500 bytes are sent.
+    pub fn because(reason: impl Into<String>) -> Self {
+        Self::Game(reason.into())
+    }
+
+    pub(crate) fn shortened(mut self) -> Self {
+        if let Self::Game(reason) = &mut self {
+            reason.truncate(reason.floor_char_boundary(Self::MAX_REASON_BYTES));
+        }
+        self
+    }
+}

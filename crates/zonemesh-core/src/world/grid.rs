@@ -1,0 +1,177 @@
+//! Cells, and the entities in them.
+//!
+//! Invariant: cells are in order of their ids, row by row, and a cell's entities are in order of
+//! theirs. So two copies of a cell list the same entities in the same places, and the stream
+//! needs no ids for them. Only cells with entities exist, which makes empty country free.
+
+use super::EntityId;
+use crate::Replicated;
+use crate::codec::Motion;
+use glam::Vec2;
+use std::ops::Range;
+
+/// A square of the ground plane. Neighbours in a row have consecutive ids.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct CellId(u64);
+
+const AXIS_BITS: u32 = 23;
+/// Places farther out than this many cells share the outermost ones.
+const AXIS_LIMIT: i32 = (1 << (AXIS_BITS - 1)) - 2;
+
+impl CellId {
+    /// Holds the entities that have no position.
+    pub const GLOBAL: Self = Self(0);
+
+    #[inline]
+    pub fn new(column: i32, row: i32) -> Self {
+        let biased = |v: i32| (v.clamp(-AXIS_LIMIT, AXIS_LIMIT) + AXIS_LIMIT + 1) as u64;
+        Self(biased(row) << AXIS_BITS | biased(column))
+    }
+
+    pub fn column(self) -> i32 {
+        (self.0 & ((1 << AXIS_BITS) - 1)) as i32 - AXIS_LIMIT - 1
+    }
+
+    pub fn row(self) -> i32 {
+        (self.0 >> AXIS_BITS & ((1 << AXIS_BITS) - 1)) as i32 - AXIS_LIMIT - 1
+    }
+
+    #[inline]
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// The size of cells, which follows from how far players see.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Geometry {
+    pub view_radius_m: f32,
+    cell_m: f64,
+    cells_per_m: f64,
+}
+
+impl Geometry {
+    /// Smaller cells cost more crossings and more copies; larger ones send more that is out of
+    /// sight.
+    const CELLS_PER_RADIUS: f64 = 4.0;
+
+    pub fn new(view_radius_m: f32) -> Option<Self> {
+        let cell_m = f64::from(view_radius_m) / Self::CELLS_PER_RADIUS;
+        let geometry = Self { view_radius_m, cell_m, cells_per_m: 1.0 / cell_m };
+        (1e-3..=1e9).contains(&view_radius_m).then_some(geometry)
+    }
+
+    #[inline]
+    fn line(&self, metres: f64) -> i32 {
+        let cells = metres * self.cells_per_m;
+        let toward_zero = cells as i32;
+        let floor = toward_zero.saturating_sub((cells < f64::from(toward_zero)).into());
+        floor.clamp(-AXIS_LIMIT, AXIS_LIMIT)
+    }
+
+    #[inline]
+    pub fn cell_of<E: Replicated>(&self, entity: &E) -> CellId {
+        let cell_at = |at: Vec2| CellId::new(self.line(at.x.into()), self.line(at.y.into()));
+        entity.position().map_or(CellId::GLOBAL, cell_at)
+    }
+
+    /// For each row, in order, the cells that touch a circle.
+    pub fn cover(self, centre: Vec2, radius_m: f32) -> impl Iterator<Item = Range<CellId>> {
+        let (x, y, radius) = (f64::from(centre.x), f64::from(centre.y), f64::from(radius_m));
+        (self.line(y - radius)..=self.line(y + radius)).map(move |row| {
+            let low = f64::from(row) * self.cell_m;
+            let away = (low - y).max(y - low - self.cell_m).max(0.0);
+            let away = if row.abs() == AXIS_LIMIT { 0.0 } else { away };
+            let half = (radius * radius - away * away).max(0.0).sqrt();
+            CellId::new(self.line(x - half), row)..CellId::new(self.line(x + half), row).next()
+        })
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Slot<E, N> {
+    pub id: EntityId,
+    pub state: E,
+    /// How the pose changed in the last tick, which predicts the next.
+    pub motion: Motion,
+    /// The holder's own mark, which doesn't travel.
+    pub note: N,
+}
+
+#[derive(Clone)]
+pub(crate) struct Grid<E, N> {
+    pub ids: Vec<CellId>,
+    pub cells: Vec<Vec<Slot<E, N>>>,
+}
+
+impl<E, N> Default for Grid<E, N> {
+    fn default() -> Self {
+        Self { ids: Vec::new(), cells: Vec::new() }
+    }
+}
+
+impl<E, N> Grid<E, N> {
+    pub fn slots(&self) -> impl Iterator<Item = (CellId, &Slot<E, N>)> {
+        self.ids.iter().zip(&self.cells).flat_map(|(&id, cell)| cell.iter().map(move |s| (id, s)))
+    }
+
+    /// The places of the cells whose ids are in `span`.
+    #[inline]
+    pub fn places(&self, span: &Range<CellId>) -> Range<usize> {
+        let start = self.ids.partition_point(|&id| id < span.start);
+        let rest = &self.ids[start..];
+        let most = (span.end.0 - span.start.0).min(rest.len() as u64) as usize;
+        start..start + rest[..most].partition_point(|&id| id < span.end)
+    }
+
+    /// The place of an entity's cell, and the entity's place in it.
+    pub fn locate(&self, cell: CellId, id: EntityId) -> Option<(usize, usize)> {
+        let place = self.ids.binary_search(&cell).ok()?;
+        Some((place, self.cells[place].binary_search_by_key(&id, |slot| slot.id).ok()?))
+    }
+
+    pub fn get(&self, cell: CellId, id: EntityId) -> Option<&Slot<E, N>> {
+        self.locate(cell, id).map(|(place, index)| &self.cells[place][index])
+    }
+
+    pub fn get_mut(&mut self, cell: CellId, id: EntityId) -> Option<&mut Slot<E, N>> {
+        self.locate(cell, id).map(|(place, index)| &mut self.cells[place][index])
+    }
+
+    /// Makes the cells that `arrivals` need, which are in order of cell.
+    pub fn open(&mut self, arrivals: &[(CellId, Slot<E, N>)]) {
+        let wanted = arrivals.chunk_by(|a, b| a.0 == b.0).map(|group| group[0].0);
+        let missing: Vec<_> = wanted.filter(|id| self.ids.binary_search(id).is_err()).collect();
+        // One merge from the back, so that many new cells cost no more than one.
+        let mut unmoved = self.ids.len();
+        self.ids.extend(&missing);
+        self.cells.resize_with(self.ids.len(), Vec::new);
+        for (before, &id) in missing.iter().enumerate().rev() {
+            while unmoved > 0 && self.ids[unmoved - 1] > id {
+                unmoved -= 1;
+                self.ids[unmoved + before + 1] = self.ids[unmoved];
+                self.cells.swap(unmoved, unmoved + before + 1);
+            }
+            self.ids[unmoved + before] = id;
+        }
+    }
+
+    /// Puts entities into cells that are open. They are in order of cell, then id.
+    pub fn admit(&mut self, arrivals: &mut Vec<(CellId, Slot<E, N>)>) {
+        let mut arrivals = arrivals.drain(..).peekable();
+        while let Some(&(id, _)) = arrivals.peek() {
+            let cell = &mut self.cells[self.ids.binary_search(&id).expect("the cell is open")];
+            while let Some((_, slot)) = arrivals.next_if(|arrival| arrival.0 == id) {
+                cell.push(slot);
+            }
+            cell.sort_by_key(|slot| slot.id);
+        }
+    }
+
+    /// Forgets the cells that are empty.
+    pub fn prune(&mut self) {
+        let mut cells = self.cells.iter();
+        self.ids.retain(|_| cells.next().is_some_and(|cell| !cell.is_empty()));
+        self.cells.retain(|cell| !cell.is_empty());
+    }
+}

@@ -1,0 +1,137 @@
+//! Names and counters. None of them wraps in the life of a world.
+
+use crate::Replicated;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::ops::{Add, Sub};
+
+/// A node's public key, which is also its player's identity.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Replicated)]
+pub struct NodeId([u8; 32]);
+
+impl NodeId {
+    /// The id of the node with this public key.
+    pub const fn from_bytes(key: [u8; 32]) -> Self {
+        Self(key)
+    }
+
+    /// The public key.
+    pub const fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+}
+
+impl fmt::Display for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(&data_encoding::HEXLOWER.encode(&self.0))
+    }
+}
+
+impl fmt::Debug for NodeId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{self:.8}")
+    }
+}
+
+/// Counts a zone's owners. Each new owner has a higher epoch than the one that it follows.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Replicated,
+)]
+pub struct Epoch(pub u32);
+
+/// The number of a tick. A new owner may run a number again, under its own epoch.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Replicated,
+)]
+pub struct TickNo(pub u64);
+
+impl Add<u64> for TickNo {
+    type Output = Self;
+
+    fn add(self, ticks: u64) -> Self {
+        Self(self.0.saturating_add(ticks))
+    }
+}
+
+/// Zero if the right side is later.
+impl Sub for TickNo {
+    type Output = u64;
+
+    fn sub(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+/// Names an entity for its whole life, on every node, and is never used again.
+///
+/// The default id names no entity.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct EntityId(u64);
+
+const SERIAL_BITS: u32 = 40;
+
+impl EntityId {
+    pub(crate) const NONE: Self = Self(0);
+
+    pub(crate) fn first(epoch: Epoch) -> Self {
+        Self(u64::from(epoch.0) << SERIAL_BITS)
+    }
+
+    pub(crate) fn next(self) -> Self {
+        Self(self.0.wrapping_add(1))
+    }
+
+    fn parts(self) -> (u64, u64) {
+        (self.0 >> SERIAL_BITS, self.0 & ((1 << SERIAL_BITS) - 1))
+    }
+
+    /// The id as one number, for use as a key outside the game.
+    pub const fn to_bits(self) -> u64 {
+        self.0
+    }
+}
+
+/// The epoch that made the entity, a dot, and its serial number within that epoch.
+impl fmt::Display for EntityId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (epoch, serial) = self.parts();
+        write!(f, "{epoch}.{serial}")
+    }
+}
+
+impl fmt::Debug for EntityId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+mod wire {
+    use super::{EntityId, SERIAL_BITS};
+    use crate::codec::{BitReader, BitWriter, Decoded, Format, Lens, Replicated};
+
+    /// The two parts are small numbers, though the whole is a large one.
+    impl Replicated for EntityId {
+        fn describe(_: Format, out: &mut String) {
+            out.push_str("EntityId");
+        }
+
+        fn blank() -> Self {
+            Self::default()
+        }
+
+        #[inline]
+        fn same(&self, other: &Self, _: Lens) -> bool {
+            self == other
+        }
+
+        #[inline]
+        fn write(&self, _: Format, _: Lens, out: &mut BitWriter) {
+            out.value(&self.parts());
+        }
+
+        #[inline]
+        fn read(_: Format, _: Lens, bits: &mut BitReader) -> Decoded<Self> {
+            Ok(Self(bits.number()? << SERIAL_BITS | bits.number()?))
+        }
+    }
+}

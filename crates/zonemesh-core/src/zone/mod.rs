@@ -1,0 +1,30 @@
+//! The three parts that a node can play in a zone: [`Owner`], standby and [`Player`].
+//!
+//! None of them decides who plays which part. A hosting does, and tells them.
+//!
+//! Invariant: a tick is confirmed only when every listed standby holds it, so any of them can
+//! take over and lose nothing that was confirmed.
+
+mod outbox;
+mod owner;
+mod player;
+mod reign;
+mod standby;
+mod wire;
+
+pub use outbox::Outbox;
+pub use owner::Owner;
+pub use player::{InputTooLarge, Player};
+pub use reign::{Lineage, Mark, Reign};
+pub use standby::ZoneCopy;
+
+pub(crate) use standby::Standby;
+pub(crate) use wire::{Datagram, HOSTING, Message};
+
+use crate::time::ms;
+use std::time::Duration;
+
+/// How often a standby hears from a living owner.
+pub(crate) const BEAT: Duration = ms(25);
+/// How often a request that got no answer is repeated.
+const RETRY: Duration = ms(40);

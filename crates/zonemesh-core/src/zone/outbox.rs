@@ -1,0 +1,49 @@
+//! Datagrams on their way to the driver, in one buffer that is used again and again.
+
+use crate::NodeId;
+use serde::Serialize;
+
+/// Datagrams to send.
+#[derive(Default)]
+pub struct Outbox {
+    bytes: Vec<u8>,
+    /// Each datagram's addressee, and where it ends in `bytes`.
+    ends: Vec<(NodeId, usize)>,
+}
+
+impl Outbox {
+    #[inline]
+    pub(crate) fn send(&mut self, to: NodeId, datagram: &[u8]) {
+        debug_assert!(datagram.len() <= crate::stream::MAX_DATAGRAM);
+        self.bytes.extend_from_slice(datagram);
+        self.ends.push((to, self.bytes.len()));
+    }
+
+    /// Sends a byte that says what kind of message follows, and the message.
+    pub(crate) fn post(&mut self, to: NodeId, kind: u8, message: &impl Serialize) {
+        let start = self.bytes.len();
+        self.bytes.push(kind);
+        postcard::to_io(message, &mut self.bytes).expect("a vector takes any message");
+        debug_assert!(self.bytes.len() - start <= crate::stream::MAX_DATAGRAM);
+        self.ends.push((to, self.bytes.len()));
+    }
+
+    /// Each datagram with its addressee, oldest first.
+    pub fn iter(&self) -> impl Iterator<Item = (NodeId, &[u8])> {
+        let mut start = 0;
+        self.ends
+            .iter()
+            .map(move |&(to, end)| (to, &self.bytes[std::mem::replace(&mut start, end)..end]))
+    }
+
+    /// Whether there is nothing to send.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// Forgets the datagrams, once they are sent.
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+    }
+}

@@ -1,0 +1,101 @@
+//! The checker's record of every reign and the ticks that it ran.
+
+use std::collections::{BTreeMap, VecDeque};
+use zonemesh_core::world::{TickNo, World};
+use zonemesh_core::zone::{Mark, Reign};
+use zonemesh_core::{EntityId, Game, NodeId, Time};
+
+/// Each reign's entities are kept for this many ticks, which outlasts any feed's backlog.
+const KEPT_TICKS: usize = 256;
+
+/// The last input that each player's session has had read.
+pub(super) type InputsRead = BTreeMap<(NodeId, u64), u64>;
+
+pub(super) struct Ran<G: Game> {
+    pub tick: TickNo,
+    pub digest: u64,
+    /// In order of id.
+    pub entities: Vec<(EntityId, G::Entity)>,
+    pub inputs_read: InputsRead,
+}
+
+impl<G: Game> Ran<G> {
+    pub fn of(world: &World<G>) -> Self {
+        let mut entities: Vec<_> =
+            world.entities().map(|(id, entity)| (id, entity.clone())).collect();
+        entities.sort_unstable_by_key(|(id, _)| *id);
+        let inputs_read = world.seats().map(|s| ((s.player, s.session), s.last_input)).collect();
+        Self { tick: world.tick(), digest: world.digest(), entities, inputs_read }
+    }
+
+    pub fn entity(&self, id: EntityId) -> Option<&G::Entity> {
+        let place = self.entities.binary_search_by_key(&id, |(id, _)| *id).ok()?;
+        Some(&self.entities[place].1)
+    }
+}
+
+pub(super) struct Record<G: Game> {
+    pub reign: Reign,
+    pub owner: usize,
+    pub began: Time,
+    pub view_radius: f32,
+    pub fork: Option<Mark>,
+    /// The state that it started from, then its latest ticks.
+    pub ticks: VecDeque<Ran<G>>,
+    pub confirmed: TickNo,
+    pub listed: Vec<usize>,
+    pub ever_listed: Vec<usize>,
+    /// The newest tick that each node has held.
+    pub held: BTreeMap<usize, TickNo>,
+    /// The owner stepped down of its own accord.
+    pub resigned: bool,
+    /// The place of another reign that has confirmed a tick of its own, over a link that worked.
+    pub outvoiced_by: Option<usize>,
+}
+
+impl<G: Game> Record<G> {
+    pub fn push(&mut self, ran: Ran<G>) {
+        if self.ticks.len() == KEPT_TICKS {
+            self.ticks.pop_front();
+        }
+        self.ticks.push_back(ran);
+    }
+
+    pub fn at(&self, tick: TickNo) -> Option<&Ran<G>> {
+        let first = self.ticks.front()?.tick;
+        self.ticks.get((tick >= first).then_some(tick - first)? as usize)
+    }
+}
+
+pub(super) struct History<G: Game>(pub Vec<Record<G>>);
+
+impl<G: Game> Default for History<G> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<G: Game> History<G> {
+    pub fn place(&self, reign: Reign) -> Option<usize> {
+        self.0.iter().rposition(|record| record.reign == reign)
+    }
+
+    pub fn get(&self, reign: Reign) -> Option<&Record<G>> {
+        self.place(reign).map(|place| &self.0[place])
+    }
+
+    /// The reign that ran `tick` in the history of `reign`.
+    pub fn resolve(&self, mut reign: Reign, tick: TickNo) -> Mark {
+        while let Some(fork) =
+            self.get(reign).and_then(|record| record.fork).filter(|f| tick <= f.tick)
+        {
+            reign = fork.reign;
+        }
+        Mark { reign, tick }
+    }
+
+    /// Whether the history of `reign` passes through `mark`.
+    pub fn includes(&self, reign: Reign, mark: Mark) -> bool {
+        self.resolve(reign, mark.tick) == self.resolve(mark.reign, mark.tick)
+    }
+}

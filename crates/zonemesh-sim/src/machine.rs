@@ -1,0 +1,78 @@
+//! One simulated machine: a node that may be running, a clock of its own, and what it reported.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+use zonemesh_core::hosting::Contact;
+use zonemesh_core::hosting::party::{Event, Party, Status};
+use zonemesh_core::stream::View;
+use zonemesh_core::world::Random;
+use zonemesh_core::{Game, NodeId, Time};
+
+pub(crate) struct Packet {
+    pub from: usize,
+    pub to: usize,
+    /// A beacon or a reply to one, which needs no connection.
+    pub plain: bool,
+    pub bytes: Vec<u8>,
+}
+
+pub(crate) struct Machine<G: Game> {
+    pub contact: Contact,
+    pub weight: u8,
+    pub party: Option<Party<G>>,
+    /// How fast its clock runs, in millionths over the true rate.
+    pub drift_ppm: i64,
+    pub paused_until: Time,
+    /// What came during a pause. `None` if the machine is asleep, and receives nothing.
+    pub socket_buffer: Option<Vec<Packet>>,
+    pub wake_at: Time,
+    pub view: View<G>,
+    pub status: Status,
+    pub events: Vec<Event>,
+}
+
+/// Keys are random, so that their order says nothing, but end in the machine's number.
+pub(crate) fn node_id(number: usize, random: &mut Random) -> NodeId {
+    let mut key = [0; 32];
+    key[..8].copy_from_slice(&random.bits().to_le_bytes());
+    key[28..].copy_from_slice(&(number as u32).to_le_bytes());
+    NodeId::from_bytes(key)
+}
+
+pub(crate) fn number_of(node: NodeId) -> usize {
+    node.as_bytes().last_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes) as usize)
+}
+
+pub(crate) fn seed(random: &mut Random) -> [u8; 32] {
+    std::array::from_fn(|_| random.bits() as u8)
+}
+
+impl<G: Game> Machine<G> {
+    pub fn new(number: usize, weight: u8, random: &mut Random) -> Self {
+        let addr = SocketAddr::from(([127, 0, 0, 1], number as u16));
+        Self {
+            contact: Contact { node: node_id(number, random), addrs: vec![addr] },
+            weight,
+            party: None,
+            drift_ppm: 0,
+            paused_until: Time::LONG_AGO,
+            socket_buffer: None,
+            wake_at: Time::NEVER,
+            view: View::default(),
+            status: Status::default(),
+            events: Vec::new(),
+        }
+    }
+
+    pub fn clock(&self, now: Time) -> Time {
+        let micros = (now - Time::START).as_micros() as i64;
+        Time::START + Duration::from_micros((micros + micros * self.drift_ppm / 1_000_000) as u64)
+    }
+
+    /// The first true time, from `now` on, at which its clock has reached `deadline`.
+    pub fn when(&self, now: Time, deadline: Time) -> Time {
+        let wait = (deadline - self.clock(now)).min(Duration::from_secs(3600)).as_micros() as i64;
+        let scaled = (wait * 1_000_000 / (1_000_000 + self.drift_ppm)) as u64;
+        now + Duration::from_micros(scaled + if wait > 0 { 2 } else { 0 })
+    }
+}

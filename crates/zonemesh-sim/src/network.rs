@@ -1,0 +1,125 @@
+//! The links between simulated machines: loss, delay, cuts and connections.
+
+use std::time::Duration;
+use zonemesh_core::Time;
+use zonemesh_core::world::Random;
+
+/// As with QUIC, a dial keeps trying for a while.
+const DIAL_LIFE: Duration = Duration::from_millis(1500);
+
+/// What every link does to each datagram.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Conditions {
+    /// The share that is lost.
+    pub loss: f32,
+    /// The share that arrives twice.
+    pub duplication: f32,
+    /// The share that is held back for up to a quarter of a second, and overtaken.
+    pub reordering: f32,
+    /// The least time that one takes.
+    pub delay: Duration,
+    /// Each takes up to this much longer.
+    pub jitter: Duration,
+}
+
+/// A good local network.
+impl Default for Conditions {
+    fn default() -> Self {
+        let (delay, jitter) = (Duration::from_micros(500), Duration::from_micros(500));
+        Self { loss: 0.0, duplication: 0.0, reordering: 0.0, delay, jitter }
+    }
+}
+
+impl Conditions {
+    /// How long each copy of a datagram takes; there may be none, one or two.
+    pub(crate) fn draw(&self, random: &mut Random) -> [Option<Duration>; 2] {
+        let arrives = !random.chance(self.loss);
+        [arrives, arrives && random.chance(self.duplication)].map(|arrives| {
+            arrives.then(|| {
+                let held = if random.chance(self.reordering) { random.below(250_000) } else { 0 };
+                let jitter = random.below(self.jitter.as_micros() as u32);
+                self.delay + Duration::from_micros(u64::from(held) + u64::from(jitter))
+            })
+        })
+    }
+}
+
+/// One direction between two machines.
+#[derive(Clone, Copy)]
+pub(crate) struct Link {
+    pub cut: bool,
+    connected: bool,
+    dialled_at: Time,
+    /// When something first crossed, in either direction, since both have been open.
+    pub working_since: Time,
+}
+
+#[derive(Default)]
+pub(crate) struct Links(Vec<Vec<Link>>);
+
+impl Links {
+    pub fn add_machine(&mut self) {
+        let link = Link {
+            cut: false,
+            connected: false,
+            dialled_at: Time::LONG_AGO,
+            working_since: Time::NEVER,
+        };
+        self.0.push(Vec::new());
+        let count = self.0.len();
+        self.0.iter_mut().for_each(|row| row.resize(count, link));
+    }
+
+    pub fn get(&self, from: usize, to: usize) -> &Link {
+        &self.0[from][to]
+    }
+
+    fn both(&mut self, a: usize, b: usize, change: impl Fn(&mut Link)) {
+        change(&mut self.0[a][b]);
+        change(&mut self.0[b][a]);
+    }
+
+    fn is_open(&self, a: usize, b: usize) -> bool {
+        !self.0[a][b].cut && !self.0[b][a].cut
+    }
+
+    pub fn set_cut(&mut self, from: usize, to: usize, cut: bool) {
+        self.0[from][to].cut = cut;
+        if cut {
+            self.both(from, to, |link| link.working_since = Time::NEVER);
+        }
+    }
+
+    /// A machine has stopped, for a while or for good.
+    pub fn interrupt(&mut self, machine: usize, crashed: bool) {
+        for other in 0..self.0.len() {
+            self.both(machine, other, |link| {
+                link.working_since = Time::NEVER;
+                link.connected &= !crashed;
+            });
+        }
+    }
+
+    pub fn dial(&mut self, now: Time, from: usize, to: usize) {
+        self.0[from][to].dialled_at = now;
+    }
+
+    pub fn hang_up(&mut self, a: usize, b: usize) {
+        self.0[a][b].dialled_at = Time::LONG_AGO;
+        self.both(a, b, |link| link.connected = false);
+    }
+
+    /// Whether there is a connection to send on. A dial makes one if both directions are open.
+    pub fn connect(&mut self, now: Time, from: usize, to: usize) -> bool {
+        if now - self.0[from][to].dialled_at < DIAL_LIFE && self.is_open(from, to) {
+            self.both(from, to, |link| link.connected = true);
+        }
+        self.0[from][to].connected
+    }
+
+    pub fn note_crossing(&mut self, now: Time, from: usize, to: usize) {
+        if self.0[from][to].working_since == Time::NEVER && self.is_open(from, to) {
+            self.both(from, to, |link| link.working_since = now);
+        }
+    }
+}

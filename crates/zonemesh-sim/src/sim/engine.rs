@@ -1,0 +1,230 @@
+//! The simulation's event loop: it drives each node as the real network would.
+
+use super::{PlayerNo, Sim};
+use crate::check::{Scene, Violation};
+use crate::machine::{Packet, number_of};
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use zonemesh_core::hosting::party::{Action, Event, Status};
+use zonemesh_core::stream::MAX_DATAGRAM;
+use zonemesh_core::{Game, Time};
+
+/// About what a socket's default buffer holds.
+const SOCKET_BUFFER: usize = 256;
+const MAX_KEPT_EVENTS: usize = 10_000;
+/// A node that is woken this often at one instant is spinning.
+const MAX_WAKES_AT_ONCE: u32 = 10_000;
+
+enum Happening {
+    Arrival(Packet),
+    Wake(usize),
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    /// When, in what order among equals, and the place in `happenings`.
+    heap: BinaryHeap<Reverse<(Time, u64, usize)>>,
+    happenings: Vec<Option<Happening>>,
+    free: Vec<usize>,
+    pushed: u64,
+}
+
+impl Queue {
+    fn push(&mut self, at: Time, happening: Happening) {
+        let place = self.free.pop().unwrap_or_else(|| {
+            self.happenings.push(None);
+            self.happenings.len() - 1
+        });
+        self.happenings[place] = Some(happening);
+        self.pushed += 1;
+        self.heap.push(Reverse((at, self.pushed, place)));
+    }
+
+    fn pop(&mut self, until: Time) -> Option<(Time, Happening)> {
+        self.heap.peek().filter(|next| next.0.0 <= until)?;
+        let Reverse((at, _, place)) = self.heap.pop()?;
+        self.free.push(place);
+        Some((at, self.happenings[place].take()?))
+    }
+}
+
+fn describe(Status { role, phase, epoch, owner, standbys, .. }: &Status) -> String {
+    let hosts: Vec<_> = owner.iter().chain(standbys).map(|member| number_of(member.node)).collect();
+    format!("{role}, in epoch {epoch} with hosts {hosts:?}: {phase}")
+}
+
+impl<G: Game> Sim<G> {
+    pub(super) fn run_to(&mut self, end: Time) -> Result<(), Violation> {
+        let mut wakes_at_once = 0;
+        while let Some((at, happening)) = self.queue.pop(end) {
+            wakes_at_once = if at == self.now { wakes_at_once + 1 } else { 0 };
+            self.now = at;
+            match happening {
+                Happening::Arrival(packet) => self.arrive(packet)?,
+                Happening::Wake(number) if wakes_at_once > MAX_WAKES_AT_ONCE => {
+                    return Err(Violation::new(
+                        at,
+                        "progress",
+                        format!("player {number} never sleeps"),
+                    ));
+                }
+                Happening::Wake(number) if self.machines[number].wake_at == at => {
+                    self.wake(number)?
+                }
+                Happening::Wake(_) => {}
+            }
+        }
+        self.now = end;
+        Ok(())
+    }
+
+    /// Sets a machine's alarm. One that is already set for sooner stays, and sets the next.
+    pub(super) fn schedule(&mut self, number: usize) {
+        let machine = &mut self.machines[number];
+        let Some(party) = &machine.party else { return };
+        let due = machine.when(self.now, party.deadline()).max(machine.paused_until);
+        let due = if machine.paused_until > self.now { machine.paused_until } else { due };
+        if due < machine.wake_at {
+            machine.wake_at = due;
+            self.queue.push(due, Happening::Wake(number));
+        }
+    }
+
+    fn wake(&mut self, number: usize) -> Result<(), Violation> {
+        let machine = &mut self.machines[number];
+        machine.wake_at = Time::NEVER;
+        if machine.paused_until > self.now {
+            self.schedule(number);
+            return Ok(());
+        }
+        for packet in machine.socket_buffer.take().unwrap_or_default() {
+            self.receive(&packet)?;
+        }
+        let machine = &mut self.machines[number];
+        let clock = machine.clock(self.now);
+        machine.party.iter_mut().for_each(|party| party.advance(clock));
+        self.collect(number)
+    }
+
+    fn arrive(&mut self, packet: Packet) -> Result<(), Violation> {
+        if self.links.get(packet.from, packet.to).cut {
+            return Ok(());
+        }
+        let is_awake = |number: usize| {
+            self.machines[number].party.is_some() && self.machines[number].paused_until <= self.now
+        };
+        if is_awake(packet.to) && self.machines[packet.to].socket_buffer.is_none() {
+            if is_awake(packet.from) {
+                self.links.note_crossing(self.now, packet.from, packet.to);
+            }
+            return self.receive(&packet);
+        }
+        let buffer = self.machines[packet.to].socket_buffer.as_mut();
+        buffer
+            .filter(|buffer| buffer.len() < SOCKET_BUFFER)
+            .into_iter()
+            .zip([packet])
+            .for_each(|(b, p)| b.push(p));
+        Ok(())
+    }
+
+    fn receive(&mut self, packet: &Packet) -> Result<(), Violation> {
+        let sender = &self.machines[packet.from].contact;
+        let (node, addr) = (sender.node, sender.addrs[0]);
+        let machine = &mut self.machines[packet.to];
+        let clock = machine.clock(self.now);
+        match &mut machine.party {
+            Some(party) if packet.plain => party.handle_beacon(clock, addr, &packet.bytes),
+            Some(party) => party.handle_datagram(clock, node, &packet.bytes),
+            None => {}
+        }
+        self.collect(packet.to)
+    }
+
+    /// Takes all that a node has to say after a step, and checks it.
+    fn collect(&mut self, number: usize) -> Result<(), Violation> {
+        let Some(party) = &mut self.machines[number].party else { return Ok(()) };
+        let actions: Vec<_> = std::iter::from_fn(|| party.poll_action()).collect();
+        let mut outbox = std::mem::take(party.outbox());
+        actions.into_iter().for_each(|action| self.act(number, action));
+        for (to, bytes) in outbox.iter() {
+            if bytes.len() > MAX_DATAGRAM {
+                let text = format!("player {number} sent a datagram of {} bytes", bytes.len());
+                return Err(Violation::new(self.now, "limits", text));
+            }
+            let to = number_of(to);
+            if self.machines.get(to).is_some_and(|m| m.party.is_some())
+                && self.links.connect(self.now, number, to)
+            {
+                self.send(number, to, false, bytes);
+            }
+        }
+        outbox.clear();
+
+        let machine = &mut self.machines[number];
+        let Some(party) = &mut machine.party else { return Ok(()) };
+        *party.outbox() = outbox;
+        let mut changes = Vec::new();
+        while let Some(event) = party.poll_event() {
+            match event {
+                Event::Status(status) => {
+                    changes.push(describe(&status));
+                    machine.status = status;
+                }
+                event if machine.events.len() < MAX_KEPT_EVENTS => machine.events.push(event),
+                _ => {}
+            }
+        }
+        let has_new_view = party.take_has_new_view();
+        if has_new_view {
+            machine.view = party.player().view();
+            if let Some(play) = self.play {
+                let refused = party.input(&play(&machine.view, &mut self.random));
+                refused.map_err(|error| Violation::new(self.now, "limits", error.to_string()))?;
+            }
+        }
+        changes.iter().for_each(|change| self.note(format_args!("player {number} is {change}")));
+        let scene = Scene { now: self.now, machines: &self.machines, links: &self.links };
+        self.checker.check(&scene, number, has_new_view)?;
+        if self.machines[number].status.phase.is_over() {
+            self.crash(PlayerNo(number));
+        }
+        self.schedule(number);
+        Ok(())
+    }
+
+    fn act(&mut self, number: usize, action: Action) {
+        match action {
+            Action::Dial(contact) => {
+                let to = number_of(contact.node);
+                if self
+                    .machines
+                    .get(to)
+                    .is_some_and(|m| contact.addrs.contains(&m.contact.addrs[0]))
+                {
+                    self.links.dial(self.now, number, to);
+                }
+            }
+            Action::HangUp(node) if number_of(node) < self.machines.len() => {
+                self.links.hang_up(number, number_of(node));
+            }
+            Action::Beacon(bytes) if self.beacons => {
+                (0..self.machines.len())
+                    .filter(|&to| to != number)
+                    .for_each(|to| self.send(number, to, true, &bytes));
+            }
+            Action::Reply(addr, bytes) => self.send(number, addr.port().into(), true, &bytes),
+            Action::HangUp(_) | Action::Beacon(_) => {}
+        }
+    }
+
+    fn send(&mut self, from: usize, to: usize, plain: bool, bytes: &[u8]) {
+        if self.links.get(from, to).cut {
+            return;
+        }
+        for delay in self.conditions.draw(&mut self.random).into_iter().flatten() {
+            let packet = Packet { from, to, plain, bytes: bytes.to_vec() };
+            self.queue.push(self.now + delay, Happening::Arrival(packet));
+        }
+    }
+}
