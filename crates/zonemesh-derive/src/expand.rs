@@ -194,8 +194,13 @@ fn changes(variants: &[Variant]) -> TokenStream {
     let is_enum = variants.len() > 1;
     let write_fields = |variant: &Variant| {
         let fields = variant.each(|field @ Field { mine, theirs, .. }| {
-            let (format, (shown, lens)) = (field.format(), field.through_lens());
-            quote!(if #shown { __z::write_if_changed(#mine, #theirs, #format, #lens, out); })
+            let (codec, format, (shown, lens)) =
+                (field.codec(), field.format(), field.through_lens());
+            quote! {
+                if #shown && out.flag(!#codec::same(#mine, #theirs, #lens)) {
+                    #codec::write_change(#mine, #theirs, #format, #lens, out);
+                }
+            }
         });
         quote!(if #is_enum { out.flag(false); } #fields)
     };
@@ -203,8 +208,9 @@ fn changes(variants: &[Variant]) -> TokenStream {
     let write = over_both(variants, write_fields, &replace);
     let read = over_self(variants, |_, variant| {
         variant.each(|field @ Field { mine, .. }| {
-            let (format, (shown, lens)) = (field.format(), field.through_lens());
-            quote!(if #shown { __z::read_if_changed(#mine, #format, #lens, bits)?; })
+            let (codec, format, (shown, lens)) =
+                (field.codec(), field.format(), field.through_lens());
+            quote!(if #shown && bits.flag()? { #codec::read_change(#mine, #format, #lens, bits)?; })
         })
     });
     quote! {
@@ -271,16 +277,17 @@ fn pose(variants: &[Variant]) -> TokenStream {
 
 fn input_rules(variants: &[Variant]) -> TokenStream {
     let merge_fields = |variant: &Variant| {
-        variant.each(|field @ Field { mine, theirs, .. }| match field.attributes.press {
-            true => quote!(__z::merge_press(#mine, #theirs);),
-            false => quote!(__z::Replicated::merge(#mine, #theirs);),
+        variant.each(|field @ Field { mine, theirs, .. }| {
+            let method = if field.attributes.press { quote!(merge_press) } else { quote!(merge) };
+            let codec = field.codec();
+            quote!(#codec::#method(#mine, #theirs);)
         })
     };
     let merge = over_both(variants, merge_fields, &quote!(__z::merge_variant(this, other);));
     let release = over_self(variants, |_, variant| {
-        variant.each(|field @ Field { mine, .. }| match field.attributes.press {
-            true => quote!(*#mine = __z::Replicated::blank();),
-            false => quote!(__z::Replicated::release(#mine);),
+        variant.each(|field @ Field { mine, .. }| match (field.attributes.press, field.codec()) {
+            (true, codec) => quote!(*#mine = #codec::blank();),
+            (false, codec) => quote!(#codec::release(#mine);),
         })
     });
     quote! {

@@ -162,8 +162,11 @@ impl<G: Bot> Storm<G> {
         self.sim.heal();
         self.sim.set_conditions(Conditions::default());
         // A node that is leaving, or whose ticket names only the dead, stops some time from now.
-        for _ in 0..30 {
+        for second in 1..=30 {
             self.restart_some(1.0);
+            if second % 10 == 0 {
+                self.sim.strays().into_iter().for_each(|player| self.sim.crash(player));
+            }
             self.sim.run_for(Duration::from_secs(1))?;
             if self.all_play() && self.makes_progress()? {
                 return Ok(());

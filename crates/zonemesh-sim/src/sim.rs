@@ -153,11 +153,8 @@ impl<G: Game> Sim<G> {
     }
 
     /// Gives a player's node an input, as a game's loop would.
-    ///
-    /// # Panics
-    /// If the input is too large to send.
     pub fn input(&mut self, player: PlayerNo, input: &G::Input) {
-        self.with_party(player, |party, _| party.input(input).expect("an input that can be sent"));
+        self.with_party(player, |party, _| party.input(input));
     }
 
     /// Hands a player a datagram as if another had sent it.
@@ -278,6 +275,29 @@ impl<G: Game> Sim<G> {
             })
             && running().filter(|(_, party)| party.status().role == Role::Standby).count()
                 == owner.listed().count()
+    }
+
+    /// The players outside the largest world, if there is no way for them to find it: there are
+    /// no beacons, and nobody who is looking knows anyone from another part. People would ask for
+    /// a new ticket.
+    pub(crate) fn strays(&self) -> Vec<PlayerNo> {
+        let part = |player: PlayerNo| {
+            self.status(player).owner.as_ref().map_or(self.node_id(player), |owner| owner.node)
+        };
+        let running = || self.players().filter_map(|player| Some((player, self.party(player)?)));
+        let has_lead = running().filter(|&(seeker, _)| part(seeker) == self.node_id(seeker)).any(
+            |(seeker, party)| {
+                running().any(|(other, _)| {
+                    part(other) != part(seeker) && party.remembers(self.node_id(other))
+                })
+            },
+        );
+        let size = |player| running().filter(|&(other, _)| part(other) == part(player)).count();
+        let largest =
+            running().map(|(player, _)| player).max_by_key(|&player| size(player)).map(part);
+        let strays =
+            running().map(|(player, _)| player).filter(|&player| Some(part(player)) != largest);
+        strays.filter(|_| !self.beacons && !has_lead).collect()
     }
 
     pub(crate) fn no_progress(&self, detail: String) -> Violation {

@@ -116,6 +116,14 @@ pub trait Replicated: Clone + Send + Sync + 'static {
         self.clone_from(later);
     }
 
+    /// Keeps a press unless a later one replaces it.
+    #[doc(hidden)]
+    fn merge_press(&mut self, later: &Self) {
+        if !later.same(&Self::blank(), Lens::ALL) {
+            self.clone_from(later);
+        }
+    }
+
     /// Clears an input's presses, leaving what is held.
     #[doc(hidden)]
     fn release(&mut self) {}
@@ -161,7 +169,7 @@ impl Lens {
 
 /// Writes one bit that says whether `new` differs from `old`, then the change if so.
 #[inline]
-pub fn write_if_changed<T: Replicated>(
+pub(crate) fn write_if_changed<T: Replicated>(
     new: &T,
     old: &T,
     format: Format,
@@ -175,20 +183,13 @@ pub fn write_if_changed<T: Replicated>(
 
 /// Reads what [`write_if_changed`] wrote.
 #[inline]
-pub fn read_if_changed<T: Replicated>(
+pub(crate) fn read_if_changed<T: Replicated>(
     value: &mut T,
     format: Format,
     lens: Lens,
     bits: &mut BitReader,
 ) -> Decoded<()> {
     if bits.flag()? { value.read_change(format, lens, bits) } else { Ok(()) }
-}
-
-/// Keeps a press unless a later one replaces it.
-pub fn merge_press<T: Replicated>(press: &mut T, later: &T) {
-    if !later.same(&T::blank(), Lens::ALL) {
-        press.clone_from(later);
-    }
 }
 
 /// Merges inputs of different variants: the later wins, unless that would lose a press.

@@ -93,6 +93,8 @@ pub(crate) struct Sender {
     in_flight: usize,
     /// Messages that aren't wholly acknowledged.
     backlog: usize,
+    /// When the last-sent of the acknowledged segments was first sent.
+    delivered_up_to: Time,
     spare: Vec<u8>,
     pub rtt: Rtt,
 }
@@ -100,7 +102,17 @@ pub(crate) struct Sender {
 impl Sender {
     pub fn new(lane: Lane, id: FeedId) -> Self {
         let (segments, spare, rtt) = Default::default();
-        Self { id, lane, base: FIRST_SEQ, segments, in_flight: 0, backlog: 0, spare, rtt }
+        Self {
+            id,
+            lane,
+            base: FIRST_SEQ,
+            segments,
+            in_flight: 0,
+            backlog: 0,
+            delivered_up_to: Time::LONG_AGO,
+            spare,
+            rtt,
+        }
     }
 
     pub fn backlog(&self) -> usize {
@@ -131,10 +143,11 @@ impl Sender {
         if newest > self.in_flight || newest == 0 {
             return false;
         }
-        if let sent @ Sent { acked: false, .. } = &self.segments[newest - 1]
-            && ack.timed
-        {
-            self.rtt.sample(now - sent.first_at);
+        if let sent @ Sent { acked: false, first_at, .. } = &self.segments[newest - 1] {
+            self.delivered_up_to = self.delivered_up_to.max(*first_at);
+            if ack.timed {
+                self.rtt.sample(now - sent.first_at);
+            }
         }
         let mut progress = whole > 0;
         for sent in self.segments.drain(..whole) {
@@ -155,12 +168,13 @@ impl Sender {
         // Repairs go out with ticks. Without the allowance, one that falls due a moment after a
         // tick would wait for the next.
         let limit = self.rtt.limit().saturating_sub(ms(2)).max(ms(5));
-        let overdue = now - limit;
-        for sent in self.segments.iter_mut().take(self.in_flight) {
-            if sent.acked || sent.last_at > overdue {
-                continue;
-            }
-            if now - sent.last_at >= limit * u32::from(sent.repeats / 2 + 1).min(4) {
+        let (overdue, overtaken) = (now - limit, self.delivered_up_to - self.rtt.jitter() / 4);
+        for sent in self.segments.iter_mut().take(self.in_flight).filter(|sent| !sent.acked) {
+            // When later segments arrive, the link works and this one is lost. When nothing does,
+            // the link may be full, and repeats grow rarer.
+            let backed_off =
+                || now - sent.last_at >= limit * u32::from(sent.repeats / 2 + 1).min(4);
+            if sent.last_at < overtaken || (sent.last_at <= overdue && backed_off()) {
                 sent.datagram[0] |= REPEAT;
                 (sent.last_at, sent.repeats) = (now, sent.repeats.saturating_add(1));
                 send(&sent.datagram);

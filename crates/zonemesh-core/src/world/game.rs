@@ -36,7 +36,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// What one entity does to another.
     type Effect: Replicated;
 
-    /// What is chosen when a world opens, such as its size. Every player receives it.
+    /// What is chosen when a world opens, such as its size. Every player receives it, apart
+    /// from its private fields.
     type Setup: Replicated + Default;
 
     /// Builds the rules. It must give the same value on every node.

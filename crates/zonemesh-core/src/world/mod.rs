@@ -13,8 +13,6 @@ mod ledger;
 mod random;
 mod run;
 mod step;
-#[cfg(test)]
-pub(crate) mod tests;
 
 pub use area::Area;
 pub use game::{Game, Refusal};

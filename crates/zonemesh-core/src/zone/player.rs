@@ -8,11 +8,11 @@ mod inputs;
 pub use inputs::InputTooLarge;
 
 use super::wire::{
-    Application, Datagram, Head, JOIN_PART_BYTES, MAX_JOIN_PARTS, Message, Request, UPLINK, Welcome,
+    Application, Datagram, Head, JOIN_PART_BYTES, MAX_JOIN_PARTS, Message, Request, UPLINK,
 };
 use super::{Lineage, Mark, Outbox, RETRY, Reign};
 use crate::Time;
-use crate::codec::{BitReader, BitWriter, Decoded, Malformed, to_bytes};
+use crate::codec::{BitReader, BitWriter, Decoded, Format, Lens, Malformed, Replicated, to_bytes};
 use crate::stream::{Departure, FeedId, Lane, MAX_DATAGRAM, Receiver, Segment, Sight, View};
 use crate::world::{EntityId, Game, Geometry, NodeId, Profile, Refusal, tick_period};
 use inputs::Inputs;
@@ -275,8 +275,9 @@ impl<G: Game> Player<G> {
     }
 
     fn start_scene(&mut self, lineage: &Lineage, bits: &mut BitReader) -> Decoded<&mut Scene<G>> {
-        let (welcome, head): (Welcome<G::Setup>, Head) = bits.value()?;
-        let geometry = Geometry::new(welcome.view_radius_m).ok_or(Malformed)?;
+        let setup = Arc::new(G::Setup::read(Format::Exact, Lens::PUBLIC, bits)?);
+        let (view_radius_m, head): (f32, Head) = bits.value()?;
+        let geometry = Geometry::new(view_radius_m).ok_or(Malformed)?;
         let (sight, mark) = match self.scene.take() {
             Some(Scene { mut sight, mark, .. }) if lineage.includes(mark) => {
                 sight.restart(geometry);
@@ -287,7 +288,6 @@ impl<G: Game> Player<G> {
                 (Sight::new(geometry), lineage.mark(head.confirmed()))
             }
         };
-        let setup = Arc::new(welcome.setup);
         Ok(self.scene.insert(Scene { reign: lineage.reign(), head, setup, sight, mark }))
     }
 }

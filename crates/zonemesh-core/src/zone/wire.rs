@@ -91,13 +91,6 @@ pub(super) struct Application<E> {
     pub reset: Option<Option<E>>,
 }
 
-/// Opens a feed of frames, and any frame that doesn't follow from the one before.
-#[derive(Clone, Replicated)]
-pub(super) struct Welcome<S> {
-    pub setup: S,
-    pub view_radius_m: f32,
-}
-
 /// Opens every frame. It is sent as the change from [`Head::expected`], which is mostly one bit.
 #[derive(Clone, Copy, Replicated)]
 pub(super) struct Head {

@@ -179,8 +179,7 @@ impl<G: Game> Sim<G> {
         if has_new_view {
             machine.view = party.player().view();
             if let Some(play) = self.play {
-                let refused = party.input(&play(&machine.view, &mut self.random));
-                refused.map_err(|error| Violation::new(self.now, "limits", error.to_string()))?;
+                party.input(&play(&machine.view, &mut self.random));
             }
         }
         changes.iter().for_each(|change| self.note(format_args!("player {number} is {change}")));

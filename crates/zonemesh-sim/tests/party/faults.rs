@@ -1,21 +1,44 @@
-use crate::tokens::Tokens;
+//! The seeded storms, and proof that their checks can fail.
+
+use crate::tokens::{Rules, Tokens};
+use zonemesh::planted::Bug;
+use zonemesh_sim::faults;
+
+fn first_violation(bug: Bug) -> &'static str {
+    bug.plant();
+    let mut outcomes = (0..300).map(|seed| faults::run::<Tokens>(seed, 8, Rules::default()).1);
+    outcomes.find_map(Result::err).expect("a violation").guarantee
+}
+
 #[test]
-fn explore() {
-    let e = |k: &str, d: u64| std::env::var(k).map_or(d, |v| v.parse().unwrap());
-    let (from, n, players) = (e("FROM", 0), e("N", 200), e("P", 8) as usize);
-    let mut total = zonemesh_sim::faults::Report::default();
-    let mut bad = 0;
-    for seed in from..from + n {
-        let (r, o) = zonemesh_sim::faults::run::<Tokens>(seed, players, Default::default());
-        total += r;
-        if let Err(v) = o {
-            bad += 1;
-            if n == 1 {
-                println!("{v:?}")
-            } else if bad < 40 {
-                println!("{seed}: {v}");
+fn the_guarantees_hold_through_storms() {
+    for (players, seeds) in [(1, 10), (2, 60), (3, 60), (8, 40), (24, 2)] {
+        for seed in 0..seeds {
+            if let (_, Err(violation)) = faults::run::<Tokens>(seed, players, Rules::default()) {
+                panic!("faults::run::<Tokens>({seed}, {players}, ..) replays this: {violation:?}");
             }
         }
     }
-    println!("{total:?} bad {bad}");
+}
+
+#[test]
+fn the_same_seed_gives_the_same_run() {
+    let run = |seed| faults::run::<Tokens>(seed, 5, Rules::default()).0;
+    assert_eq!(run(3), run(3));
+    assert_ne!(run(3), run(4));
+}
+
+#[test]
+fn confirming_too_early_is_caught() {
+    assert_eq!(first_violation(Bug::ConfirmEarly), "confirmed is safe");
+}
+
+#[test]
+fn applying_an_input_twice_is_caught() {
+    assert_eq!(first_violation(Bug::ApplyInputTwice), "exactly once");
+}
+
+#[test]
+fn following_a_stale_owner_is_caught() {
+    assert_eq!(first_violation(Bug::FollowStaleOwner), "no stale owner");
 }

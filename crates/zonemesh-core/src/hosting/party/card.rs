@@ -50,6 +50,8 @@ pub(super) struct Pulse {
     /// As a witness: how many milliseconds ago the sender last heard its owner.
     pub owner_silence_ms: Option<u16>,
     pub contest: ContestWords,
+    /// From an owner: members that the addressee may not know of.
+    pub introductions: Vec<Contact>,
 }
 
 /// Orders one session's pulses, and proves by its echo that a pulse is fresh.
@@ -106,8 +108,8 @@ pub(super) enum Stance {
     },
     Owning(Court),
     Gone {
-        /// It was the owner, and had nobody to hand over to.
-        world_ended: bool,
+        /// Its reign, if it was the owner and had nobody to hand over to.
+        ended: Option<Reign>,
     },
 }
 

@@ -103,7 +103,8 @@ impl<G: Game> Party<G> {
             Some((peer, _)) if reigns => following.on_sign(peer.answered),
             Some((_, card)) => {
                 following.deposed_at.get_or_insert(now);
-                self.search.world_ended |= card.stance == Stance::Gone { world_ended: true };
+                self.search.world_ended |=
+                    card.stance == Stance::Gone { ended: Some(following.reign) };
             }
             None => {}
         }

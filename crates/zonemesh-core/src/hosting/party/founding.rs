@@ -4,7 +4,6 @@
 //! the same, a merge leaves one.
 
 use super::card::Stance;
-use super::peer::Admission;
 use super::{Entry, Event, Failure, MAX_PLAYERS, Party, Phase};
 use crate::Time;
 use crate::time::ms;
@@ -100,9 +99,7 @@ impl<G: Game> Party<G> {
         }
         let is_unknown = |node| {
             let peer = self.peers.get(node);
-            peer.is_some_and(|p| {
-                p.card().is_none() && !matches!(p.admission, Admission::Foreign(_))
-            })
+            peer.is_some_and(|p| p.card().is_none() && !p.is_foreign())
         };
         let mut neighbours = self.discovery.neighbours();
         searched
@@ -116,9 +113,7 @@ impl<G: Game> Party<G> {
         else {
             return None;
         };
-        let is_foreign = |node| {
-            self.peers.get(node).is_some_and(|p| matches!(p.admission, Admission::Foreign(_)))
-        };
+        let is_foreign = |node| self.peers.get(node).is_some_and(|p| p.is_foreign());
         let timed_out = now - (*started).max(self.awake_since) > JOIN_WITHIN;
         if *denied
             && (timed_out || members.iter().all(|member| is_foreign(member.node)))

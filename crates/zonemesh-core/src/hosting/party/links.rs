@@ -5,7 +5,7 @@
 //! who may lead to another part of the party.
 
 use super::Party;
-use super::card::Stance;
+use super::card::{Card, Stance};
 use crate::Time;
 use crate::hosting::Contact;
 use crate::time::ms;
@@ -13,7 +13,8 @@ use crate::world::Game;
 use std::cmp::Reverse;
 use std::time::Duration;
 
-const MAX_FORMER_HOSTS: usize = 8;
+/// An owner looks this long for a member that has vanished. A node with no owner never stops.
+const SEEK_FOR: Duration = ms(3_600_000);
 /// A node without an owner tries this many of its neighbours, the fittest first.
 const MAX_TRIED: usize = 8;
 const LOOK_AROUND: Duration = ms(300);
@@ -37,10 +38,12 @@ impl<G: Game> Party<G> {
 
     pub(super) fn review_links(&mut self, now: Time) {
         let mut wanted = self.hosts();
-        self.remember(&wanted);
         let following = self.following.as_ref();
         if following.is_none_or(|f| f.deposed_at.is_some() || now - f.heard > LOOK_AROUND) {
-            wanted.extend(self.former_hosts.iter().cloned());
+            let since = if self.throne.is_some() { now - SEEK_FOR } else { Time::LONG_AGO };
+            let missing =
+                |node| self.peers.get(node).is_none_or(|peer| peer.live_card(now).is_none());
+            wanted.extend(self.peers.acquaintances.to_try(now, since, missing));
             for (.., card) in self.peers.live(now) {
                 if let Stance::Following { owner, .. } = &card.stance
                     && owner.node != self.me.node
@@ -48,8 +51,12 @@ impl<G: Game> Party<G> {
                     wanted.push(owner.clone());
                 }
             }
-            let owners = self.peers.live(now).filter(|(.., card)| card.court().is_some());
-            wanted.extend(owners.map(|(node, ..)| self.peers.contact(node)));
+            // A member that is looking too, or that hosts, is worth staying in touch with.
+            let leads = |card: &Card| {
+                card.claim.is_some() || !matches!(card.stance, Stance::Following { .. })
+            };
+            let leads = self.peers.live(now).filter(|(.., card)| leads(card));
+            wanted.extend(leads.map(|(node, ..)| self.peers.contact(node)));
             let mut neighbours: Vec<_> = self.discovery.neighbours().collect();
             if self.throne.is_none() {
                 neighbours.sort_by_key(|&(contact, weight, _)| (Reverse(weight), contact.node));
@@ -58,22 +65,7 @@ impl<G: Game> Party<G> {
             wanted.extend(neighbours.into_iter().map(|(contact, ..)| contact.clone()));
         }
         wanted.iter().for_each(|contact| self.peers.want(now, contact));
-        self.peers.prune(now, &mut self.actions);
-    }
-
-    fn remember(&mut self, hosts: &[Contact]) {
-        let former = &mut self.former_hosts;
-        former.retain(|host| !self.peers.get(host.node).is_some_and(|peer| peer.is_gone()));
-        let hosts = hosts.iter().filter(|host| !host.addrs.is_empty());
-        for host in
-            hosts.filter(|host| !self.peers.get(host.node).is_some_and(|peer| peer.is_gone()))
-        {
-            if !former.iter().take(MAX_FORMER_HOSTS / 2).any(|known| known == host) {
-                former.retain(|known| known.node != host.node);
-                former.push_front(host.clone());
-            }
-        }
-        former.truncate(MAX_FORMER_HOSTS);
+        self.peers.tidy(now, &mut self.actions);
     }
 
     /// How many members this node reaches directly.

@@ -21,6 +21,8 @@ const SCORE_LIFE: Duration = ms(1200);
 /// An owner that has answered this lately is a rival.
 const RIVAL_LIFE: Duration = ms(1500);
 
+const TRIAL: Duration = ms(600);
+
 pub(super) enum Contest {
     Counting { since: Time },
     Frozen { since: Time, at: Time, number: u32, score: Score },
@@ -36,7 +38,11 @@ impl<G: Game> Party<G> {
         self.peers.iter_mut().for_each(|(_, peer)| peer.to_say.bid = None);
         let Some(throne) = &mut self.throne else { return };
         // One of the two worlds is about to be undone, so neither may promise anything.
-        throne.owner.standbys.withhold = !rivals.is_empty();
+        // Nor may a new owner that has no standby to vouch for it, before it could have heard a rival.
+        let is_untried = now - throne.since < TRIAL
+            && !throne.owner.standbys.backers().iter().any(|b| b.is_ready());
+        throne.owner.standbys.withhold =
+            !rivals.is_empty() || (is_untried && throne.owner.lineage().fork().is_some());
         if rivals.is_empty() {
             throne.contest = None;
             return;

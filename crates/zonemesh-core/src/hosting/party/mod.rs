@@ -10,6 +10,7 @@
 //!
 //! Invariant: a node gives up its copy of a world only while it follows a living owner.
 
+mod acquaintances;
 mod card;
 mod discovery;
 mod following;
@@ -37,9 +38,7 @@ use super::signature::Signature;
 use crate::Time;
 use crate::time::ms;
 use crate::world::{Game, NodeId, Profile, Random};
-use crate::zone::{
-    Datagram, InputTooLarge, Message, Outbox, Owner, Player, Reign, Standby, ZoneCopy,
-};
+use crate::zone::{Datagram, Message, Outbox, Owner, Player, Reign, Standby, ZoneCopy};
 use card::{Card, Stance};
 use discovery::Discovery;
 use following::Following;
@@ -118,8 +117,6 @@ pub struct Party<G: Game> {
 
     discovery: Discovery,
     peers: Peers,
-    /// Those who have hosted lately, newest first. After a split they lead to the other side.
-    former_hosts: VecDeque<Contact>,
     search: Search,
 
     player: Player<G>,
@@ -158,14 +155,13 @@ impl<G: Game> Party<G> {
             leaving: false,
             yielded: None,
         };
+        let mut peers = Peers::new(me.node, session, &secret, Signature::of::<G>(), card);
+        if let Entry::Join(members) = &entry {
+            members.iter().for_each(|m| peers.acquaintances.note(now, m.node, &m.addrs, true));
+        }
         Self {
             discovery: Discovery::new(now, &secret, Random::keyed(&seed, [1, 0, 0])),
-            peers: Peers::new(me.node, session, &secret, Signature::of::<G>(), card),
-            former_hosts: if let Entry::Join(members) = &entry {
-                members.clone().into()
-            } else {
-                VecDeque::new()
-            },
+            peers,
             search: Search::new(now, entry),
             player: Player::new(session, profile),
             standby: Standby::new(session),
@@ -344,8 +340,18 @@ impl<G: Game> Party<G> {
     }
 
     /// Sets what the player does in the coming tick. Inputs within one tick merge.
-    pub fn input(&mut self, input: &G::Input) -> Result<(), InputTooLarge> {
-        self.player.input(input)
+    pub fn input(&mut self, input: &G::Input) {
+        self.events.extend(self.player.input(input).err().map(Event::InputTooLarge));
+    }
+
+    /// Whether `node` is a member, or one that this node is trying to reach.
+    pub fn knows(&self, node: NodeId) -> bool {
+        self.peers.get(node).is_some_and(|peer| !peer.is_foreign())
+    }
+
+    /// Whether this node has an address for `node`, and would try it if it lost the party.
+    pub fn remembers(&self, node: NodeId) -> bool {
+        self.peers.acquaintances.contains(node)
     }
 
     /// Changes this node's fitness to host. A host whose weight becomes 0 hands over as soon as

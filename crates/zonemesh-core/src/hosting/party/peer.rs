@@ -3,6 +3,7 @@
 //! Invariant: a session is believed only once it has echoed a stamp that no earlier session
 //! did. So nothing that is replayed, or late from before a restart, can change a card.
 
+use super::acquaintances::Acquaintances;
 use super::card::{Card, ContestWords, Court, Pulse, Stamp, Stance};
 use crate::Time;
 use crate::stream::Rtt;
@@ -26,6 +27,7 @@ pub(super) struct Voice<'a> {
     pub card: &'a Card,
     pub card_version: u32,
     pub owner_silence_ms: Option<u16>,
+    pub acquaintances: &'a Acquaintances,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +49,8 @@ pub(super) struct Peer {
     /// The stamp to echo, and when it came.
     received: Option<(Stamp, Time)>,
     newest_stamp: Time,
+    /// How far it has been told of this node's acquaintances.
+    introduced: u32,
 
     pub created_at: Time,
     /// When anything last came from it.
@@ -84,6 +88,7 @@ impl Peer {
             has_version: 0,
             received: None,
             newest_stamp: Time::LONG_AGO,
+            introduced: 0,
             created_at: now,
             heard: Time::LONG_AGO,
             echoed: now - ALIVE,
@@ -120,6 +125,10 @@ impl Peer {
         self.card()?.court()
     }
 
+    pub fn is_foreign(&self) -> bool {
+        matches!(self.admission, Admission::Foreign(_))
+    }
+
     pub fn is_gone(&self) -> bool {
         self.card().is_some_and(|card| matches!(card.stance, Stance::Gone { .. }))
     }
@@ -130,7 +139,7 @@ impl Peer {
             stamp.session == own_session && (self.created_at..=self.sent_at).contains(&stamp.at)
         });
         if self.session != Some(pulse.stamp.session) {
-            if !echo.is_some_and(|(stamp, _)| stamp.at > self.echoed) {
+            if echo.is_none_or(|(stamp, _)| stamp.at <= self.echoed) {
                 (self.received, self.owes_reply) = (Some((pulse.stamp, now)), true);
                 return false;
             }
@@ -173,7 +182,7 @@ impl Peer {
 
     fn begin_session(&mut self, session: u64) {
         (self.session, self.card, self.card_version) = (Some(session), None, 0);
-        (self.to_say, self.owes_reply) = (ContestWords::default(), true);
+        (self.to_say, self.owes_reply, self.introduced) = (ContestWords::default(), true, 0);
     }
 
     pub fn is_wanted(&self, now: Time) -> bool {
@@ -215,6 +224,13 @@ impl Peer {
             },
             owner_silence_ms: voice.owner_silence_ms,
             contest: self.to_say,
+            // They take the room of the card.
+            introductions: match voice.card.court() {
+                Some(_) if self.has_version == voice.card_version => {
+                    voice.acquaintances.introduce(&mut self.introduced)
+                }
+                _ => Vec::new(),
+            },
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Invariant: nothing is remembered about a node that wasn't sought and hasn't proved that it
 //! has the party's secret.
 
+use super::acquaintances::Acquaintances;
 use super::card::{Card, Hello, Word};
 use super::peer::{Admission, Peer, Voice};
 use super::secret::Key;
@@ -37,6 +38,7 @@ pub(super) struct Peers {
     key: Key,
     signature: Signature,
     table: BTreeMap<NodeId, Peer>,
+    pub acquaintances: Acquaintances,
     card: Card,
     card_version: u32,
     /// The card has changed, and nobody has been told.
@@ -60,6 +62,7 @@ impl Peers {
             key: secret.key("zonemesh party hello"),
             signature,
             table: BTreeMap::new(),
+            acquaintances: Acquaintances::default(),
             card,
             card_version: 1,
             announce: false,
@@ -157,8 +160,12 @@ impl Peers {
     pub fn on_word(&mut self, now: Time, from: NodeId, word: Word, out: &mut Outbox) -> Heard {
         match (word, self.table.get_mut(&from)) {
             (Word::Hello(hello), _) => self.on_hello(now, from, &hello, out),
-            (Word::Pulse(pulse), Some(peer)) if peer.admission == Admission::Member => {
+            (Word::Pulse(mut pulse), Some(peer)) if peer.admission == Admission::Member => {
+                let introductions = std::mem::take(&mut pulse.introductions);
                 let news = peer.on_pulse(now, self.session, pulse);
+                for Contact { node, addrs } in introductions.iter().filter(|c| c.node != self.me) {
+                    self.acquaintances.note(now, *node, addrs, false);
+                }
                 if peer.owes_reply {
                     self.deadline = now;
                 }
@@ -195,7 +202,7 @@ impl Peers {
             (peer.admission, peer.owes_reply, peer.kept_at) = (Admission::Member, true, now);
             return Heard::Nothing;
         };
-        let known = matches!(peer.admission, Admission::Foreign(_));
+        let known = peer.is_foreign();
         *peer = Peer::foreign(now);
         if known { Heard::Nothing } else { Heard::Mismatch { mismatch, settled: hello.settled } }
     }
@@ -207,9 +214,15 @@ impl Peers {
         out.post(to, HOSTING, &Word::Hello(hello));
     }
 
-    /// Closes the links that are of no more use.
-    pub fn prune(&mut self, now: Time, actions: &mut VecDeque<Action>) {
+    /// Remembers the members that are here, and closes the links that are of no more use.
+    pub fn tidy(&mut self, now: Time, actions: &mut VecDeque<Action>) {
         self.table.retain(|&node, peer| {
+            if peer.is_gone() {
+                self.acquaintances.forget(node);
+            } else if let Some(card) = peer.live_card(now) {
+                let hosts = card.claim.is_some() || card.court().is_some();
+                self.acquaintances.note(now, node, &card.addrs, hosts);
+            }
             let keep = match peer.admission {
                 Admission::Foreign(since) => now - since < FOREIGN_FOR,
                 _ => now - peer.wanted_at.max(peer.kept_at) < UNUSED,
@@ -235,10 +248,11 @@ impl Peers {
             card: &self.card,
             card_version: self.card_version,
             owner_silence_ms,
+            acquaintances: &self.acquaintances,
         };
         let (mut deadline, mut unproven) = (Time::NEVER, Vec::new());
         for (&node, peer) in &mut self.table {
-            if matches!(peer.admission, Admission::Foreign(_)) {
+            if peer.is_foreign() {
                 continue;
             }
             if peer.is_wanted(now) && now - peer.heard.max(peer.dialled_at) > REDIAL {

@@ -34,9 +34,7 @@ impl<G: Game> Party<G> {
         let following =
             self.following.as_ref().filter(|f| f.deposed_at.is_none() && !f.is_cut_off(now));
         match (&self.departure, self.owner(), following) {
-            (Some(departure), ..) if self.has_departed() => {
-                Stance::Gone { world_ended: departure.world_ended }
-            }
+            (Some(departure), ..) if self.has_departed() => Stance::Gone { ended: departure.ended },
             (_, Some(owner), _) => Stance::Owning(self.court(owner)),
             (.., Some(following)) => Stance::Following {
                 reign: following.reign,

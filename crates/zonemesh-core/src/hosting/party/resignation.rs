@@ -28,6 +28,7 @@ const HURRY: Duration = ms(2);
 /// The state of a node while it is the owner.
 pub(super) struct Throne<G: Game> {
     pub owner: Owner<G>,
+    pub since: Time,
     pub placement: Placement,
     pub contest: Option<Contest>,
     /// When a standby became much fitter.
@@ -42,7 +43,8 @@ pub(super) struct Departure {
     outcome: Phase,
     /// When the node stopped having any part in the world.
     gone_at: Option<Time>,
-    pub world_ended: bool,
+    /// The reign that ended with no successor.
+    pub ended: Option<Reign>,
 }
 
 impl<G: Game> Party<G> {
@@ -53,12 +55,7 @@ impl<G: Game> Party<G> {
     }
 
     pub(super) fn depart(&mut self, now: Time, outcome: Phase) {
-        self.departure.get_or_insert(Departure {
-            began: now,
-            outcome,
-            gone_at: None,
-            world_ended: false,
-        });
+        self.departure.get_or_insert(Departure { began: now, outcome, gone_at: None, ended: None });
         self.player.unfollow();
         self.next_review = now;
     }
@@ -74,8 +71,15 @@ impl<G: Game> Party<G> {
         self.standby.stand_down();
         (self.following, self.standby.copy, self.search.world_ended) = (None, None, false);
         let (placement, contest, outdone_at, leaves_after, halted_at) = Default::default();
-        self.throne =
-            Some(Throne { owner, placement, contest, outdone_at, leaves_after, halted_at });
+        self.throne = Some(Throne {
+            owner,
+            since: now,
+            placement,
+            contest,
+            outdone_at,
+            leaves_after,
+            halted_at,
+        });
     }
 
     /// Stops being the owner and keeps the world as a copy. Returns the reign that has ended.
@@ -100,9 +104,9 @@ impl<G: Game> Party<G> {
         let delivered = owner.standbys.heir().is_none_or(|heir| heir.holds(tick));
         if throne.halted_at.is_some_and(|at| delivered || now - at > LAST_ACK) {
             let world_ended = owner.listed().next().is_none();
-            self.step_down(now);
+            let ended = self.step_down(now).filter(|_| world_ended);
             if let Some(departure) = &mut self.departure {
-                (departure.gone_at, departure.world_ended) = (Some(now), world_ended);
+                (departure.gone_at, departure.ended) = (Some(now), ended);
             }
         } else if throne.halted_at.is_some() || self.departure.is_some() {
             self.review_within(now, HURRY);

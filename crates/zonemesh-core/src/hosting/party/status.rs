@@ -3,6 +3,7 @@
 use crate::hosting::Mismatch;
 use crate::stream::Departure;
 use crate::world::{EntityId, Fault, NodeId, Refusal};
+use crate::zone::InputTooLarge;
 use std::fmt;
 
 /// Something that has happened to a node. A game may ignore them all.
@@ -22,6 +23,8 @@ pub enum Event {
     Reset,
     /// A hook failed while this node was the owner.
     Fault(Fault),
+    /// An input was not sent.
+    InputTooLarge(InputTooLarge),
     /// A node with the party's code was turned away, because its build differs.
     Mismatch(NodeId, Mismatch),
 }
@@ -148,6 +151,9 @@ pub enum Failure {
     /// The owner turned this player away.
     #[error(transparent)]
     Refused(Refusal),
+    /// The node's thread has ended without leaving the party.
+    #[error("the node stopped unexpectedly")]
+    Stopped,
     /// The game's `new` failed while this node opened a world.
     #[error(transparent)]
     Fault(Fault),

@@ -77,6 +77,8 @@ impl<G: Game> Party<G> {
         let asked_for = now - asking_since.max(self.awake_since);
         let patient = asked_for < MAX_DEFERENCE;
         let wait = wait + if claim.rank > 0 { DEFERENCE } else { Duration::ZERO };
+        // The winner's own standbys must have their chance before a world that lost comes back.
+        let wait = if claim.last_resort { wait.max(MAX_DEFERENCE) } else { wait };
         if asked_for >= wait
             && !(patient && (self.heir().is_some() || self.is_outranked(now, &claim)))
         {

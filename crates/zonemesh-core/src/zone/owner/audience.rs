@@ -5,12 +5,12 @@
 
 use super::QUIET;
 use super::inputs::InputQueue;
-use crate::codec::{BitReader, BitWriter, Decoded, Lens, from_bytes};
+use crate::codec::{BitReader, BitWriter, Decoded, Format, Lens, from_bytes};
 use crate::stream::{Encoded, FeedId, Lane, Sender, Viewer};
 use crate::time::ms;
 use crate::world::{Game, NodeId, Notice, Refusal, SeatNo, Step, TickNo, World};
 use crate::zone::Outbox;
-use crate::zone::wire::{Application, Head, MAX_JOIN_PARTS, Message, Request, Welcome};
+use crate::zone::wire::{Application, Head, MAX_JOIN_PARTS, Message, Request};
 use crate::{Replicated, Time};
 use rustc_hash::FxHashMap;
 use std::time::Duration;
@@ -198,7 +198,7 @@ impl<G: Game> Audience<G> {
         for (seat, present) in world.ledger.seats.iter_mut().zip(present) {
             if let Some(seat) = seat.as_mut().filter(|seat| !present && seat.away_since.is_none()) {
                 seat.input = G::Input::default();
-                seat.input.round(crate::codec::Format::Exact);
+                seat.input.round(Format::Exact);
                 dropped.push(Notice::Dropped(seat.player));
             }
         }
@@ -325,9 +325,8 @@ impl<G: Game> Subscriber<G> {
             match expected {
                 Some(expected) => bits.change(&head, &expected),
                 None => {
-                    let (setup, view_radius_m) =
-                        (rules.charter.setup.clone(), rules.geometry.view_radius_m);
-                    bits.value(&(Welcome { setup, view_radius_m }, head));
+                    rules.charter.setup.write(Format::Exact, Lens::PUBLIC, bits);
+                    bits.value(&(rules.geometry.view_radius_m, head));
                     self.viewer = Viewer::default();
                 }
             }

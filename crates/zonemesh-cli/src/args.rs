@@ -1,0 +1,159 @@
+//! The command line. `S` is the game's setup, which adds flags of its own.
+
+use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+
+/// Multiplayer games that need no fixed host.
+#[derive(Parser)]
+#[command(name = "zonemesh", version)]
+pub struct Cli<S: Args> {
+    #[command(subcommand)]
+    pub command: Command<S>,
+    /// Print one JSON object a line
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command<S: Args> {
+    /// Play against bots in a browser, and kill the host to see what happens
+    Demo(DemoArgs<S>),
+    /// Be one player; with no flags, start a party and print its code and ticket
+    Play(PlayArgs<S>),
+    /// Run the protocol in virtual time
+    #[command(subcommand)]
+    Sim(Simulation<S>),
+    /// Measure
+    #[command(subcommand)]
+    Bench(Bench),
+}
+
+#[derive(Subcommand)]
+pub enum Simulation<S: Args> {
+    /// Check the guarantees through crashes, partitions and bad networks drawn from seeds
+    Faults(FaultsArgs<S>),
+}
+
+#[derive(Subcommand)]
+pub enum Bench {
+    /// Replay a movement trace, and print the owner's CPU and the bytes to players
+    Replay(ReplayArgs),
+    /// Kill the owner of a party of real processes again and again, and time the gaps
+    Failover(FailoverArgs),
+}
+
+#[derive(Clone, Copy, Default, ValueEnum)]
+pub enum HostingKind {
+    /// Elected players run the game
+    #[default]
+    Party,
+}
+
+#[derive(Args)]
+pub struct PlayArgs<S: Args> {
+    /// Find the party with this code on the local network, or start it
+    #[arg(long, value_name = "CODE", conflicts_with = "join")]
+    pub party: Option<String>,
+    /// Join a party that exists, by a member's ticket or by its code
+    #[arg(long, value_name = "TICKET")]
+    pub join: Option<String>,
+    /// The kind of game to start
+    #[arg(long, value_enum, default_value_t)]
+    pub hosting: HostingKind,
+    /// Play by itself, with no page
+    #[arg(long)]
+    pub bot: bool,
+    /// The name that others see
+    #[arg(long)]
+    pub name: Option<String>,
+    /// Fitness to host, 0-99; 0 never hosts [default: measured]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u8).range(0..=99))]
+    pub weight: Option<u8>,
+    /// The only address to use, with or without a port
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    pub bind: Option<SocketAddr>,
+    /// Where the identity lives [default: your data folder; a bot keeps none]
+    #[arg(long, value_name = "DIR")]
+    pub data_dir: Option<PathBuf>,
+    /// The page's port on 127.0.0.1 [default: any free one]
+    #[arg(long, value_name = "PORT", conflicts_with = "bot")]
+    pub page_port: Option<u16>,
+    /// Like --json, and views list their entities
+    #[arg(long)]
+    pub json_entities: bool,
+    /// Leave when standard input closes
+    #[arg(long, hide = true)]
+    pub tethered: bool,
+    #[command(flatten, next_help_heading = "A new world")]
+    pub setup: S,
+}
+
+#[derive(Args)]
+pub struct DemoArgs<S: Args> {
+    /// How many bots play; each is a process
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u8).range(1..=24))]
+    pub bots: u8,
+    /// The kind of game to start
+    #[arg(long, value_enum, default_value_t)]
+    pub hosting: HostingKind,
+    /// The page's port on 127.0.0.1 [default: any free one]
+    #[arg(long, value_name = "PORT")]
+    pub page_port: Option<u16>,
+    #[command(flatten, next_help_heading = "The world")]
+    pub setup: S,
+}
+
+#[derive(Args)]
+pub struct FaultsArgs<S: Args> {
+    /// The hosting to test
+    #[arg(long, value_enum, default_value_t)]
+    pub hosting: HostingKind,
+    /// How many seeds to run; with one, a violation is printed with all that led to it
+    #[arg(long, value_name = "N", default_value_t = 100, value_parser = value_parser!(u32).range(1..))]
+    pub runs: u32,
+    /// The first seed
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+    /// Nodes in each run
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u8).range(1..=128))]
+    pub nodes: u8,
+    /// Threads to run on [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub threads: Option<u16>,
+    #[command(flatten, next_help_heading = "The world")]
+    pub setup: S,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    /// A CSV file, plain or gzipped, with the columns tick, id, kind, x, y, heading and health
+    pub trace: PathBuf,
+    /// The share of datagrams that is lost in each direction
+    #[arg(long, value_name = "F", default_value_t = 0.0, value_parser = share)]
+    pub loss: f32,
+    /// Decides which datagrams are lost
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+pub struct FailoverArgs {
+    /// Processes in the party
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u8).range(2..=64))]
+    pub players: u8,
+    /// How often the owner gets SIGKILL, and how often SIGTERM
+    #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u16).range(1..))]
+    pub kills: u16,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let bare = text.trim_start_matches('[').trim_end_matches(']');
+    let addr = text.parse().or_else(|_| bare.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 0)));
+    addr.map_err(|_| "give an IP address, such as 192.168.1.5 or 192.168.1.5:4000")
+}
+
+fn share(text: &str) -> Result<f32, &'static str> {
+    let share = text.parse().ok().filter(|share| (0.0..=0.9).contains(share));
+    share.ok_or("give a share from 0 to 0.9, such as 0.05")
+}

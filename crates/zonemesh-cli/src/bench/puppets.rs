@@ -1,0 +1,126 @@
+//! A trace as an ordinary game: each entity looks up its own row in `think`.
+
+use super::trace::{Kind, Row, State};
+use rustc_hash::FxHashMap;
+use std::f32::consts::TAU;
+use zonemesh::prelude::*;
+
+/// The game's tick that plays the trace's first. The ticks before let the first players connect.
+pub const FIRST_TICK: u64 = 3;
+
+pub struct Puppets {
+    /// For each tick of the trace, the new state of each life that changes.
+    changes: Vec<FxHashMap<u32, State>>,
+    /// For each tick, the lives that begin and aren't players.
+    births: Vec<Vec<u32>>,
+    /// For each life, the tick in which it begins.
+    born: Vec<usize>,
+}
+
+#[derive(Clone, Default, Replicated)]
+pub struct Script(#[zone(private)] pub Vec<Row>);
+
+#[derive(Clone, Replicated)]
+pub enum Actor {
+    /// Spawns what the trace brings in.
+    Director,
+    Puppet(Puppet),
+}
+
+#[derive(Clone, Replicated)]
+pub struct Puppet {
+    #[zone(position, precision = 0.01)]
+    at: Vec2,
+    #[zone(angle, bits = 8)]
+    heading: f32,
+    health: u8,
+    kind: Kind,
+    #[zone(private)]
+    pub life: u32,
+}
+
+impl Puppet {
+    fn new(life: u32, state: &State) -> Self {
+        let metres = |cm: i32| (f64::from(cm) * 0.01) as f32;
+        Self {
+            at: Vec2::new(metres(state.x_cm), metres(state.y_cm)),
+            heading: f32::from(state.heading) * (TAU / 256.0),
+            health: state.health,
+            kind: state.kind,
+            life,
+        }
+    }
+
+    pub fn state(&self) -> State {
+        let centimetres = |metres: f32| (f64::from(metres) * 100.0).round() as i32;
+        State {
+            kind: self.kind,
+            x_cm: centimetres(self.at.x),
+            y_cm: centimetres(self.at.y),
+            heading: (self.heading / TAU * 256.0).round() as u8,
+            health: self.health,
+        }
+    }
+}
+
+fn trace_tick(area: &Area<Puppets>) -> usize {
+    area.number().wrapping_sub(FIRST_TICK) as usize
+}
+
+impl Game for Puppets {
+    const NAME: &'static str = "replay";
+    type Entity = Actor;
+    type Input = ();
+    type Effect = ();
+    type Setup = Script;
+
+    fn new(Script(rows): &Script) -> Self {
+        let ticks = rows.last().map_or(0, |row| row.tick as usize + 1);
+        let mut game = Self {
+            changes: vec![FxHashMap::default(); ticks],
+            births: vec![Vec::new(); ticks],
+            born: Vec::new(),
+        };
+        for &Row { tick, life, state } in rows {
+            game.changes[tick as usize].insert(life, state);
+            if life as usize == game.born.len() {
+                game.born.push(tick as usize);
+                game.births[tick as usize].extend((state.kind != Kind::Player).then_some(life));
+            }
+        }
+        game
+    }
+
+    fn populate(&self, area: &mut Area<Self>) {
+        area.spawn(Actor::Director);
+    }
+
+    /// A player brings its life's number. Under loss it may join some ticks late.
+    fn join(&self, player: &mut Joining<Self>) -> Result<Actor, Refusal> {
+        let life: u32 = player.brought().ok_or(Refusal::because("no life"))?;
+        let so_far =
+            &self.changes[self.born[life as usize]..self.changes.len().min(trace_tick(player) + 1)];
+        let state = so_far.iter().rev().find_map(|changes| changes.get(&life));
+        state
+            .map(|state| Actor::Puppet(Puppet::new(life, state)))
+            .ok_or(Refusal::because("not born"))
+    }
+
+    fn think(&self, me: &mut Actor, tick: &mut Tick<Self>) {
+        let now = trace_tick(tick);
+        let Some(changes) = self.changes.get(now) else { return };
+        match me {
+            Actor::Director => {
+                for life in &self.births[now] {
+                    tick.spawn(Actor::Puppet(Puppet::new(*life, &changes[life])));
+                }
+            }
+            Actor::Puppet(puppet) => match changes.get(&puppet.life) {
+                Some(state) if state.health > 0 => *puppet = Puppet::new(puppet.life, state),
+                // A player goes by leaving.
+                Some(state) if state.kind != Kind::Player => tick.despawn(),
+                _ => {}
+            },
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! `zonemesh play`: one player, at a page or as a bot.
+
+use crate::Playable;
+use crate::args::PlayArgs;
+use crate::output::Style;
+use crate::page::{self, Page};
+use crate::session::Session;
+use anyhow::Result;
+use zonemesh::Hosting;
+
+pub fn run<G: Playable>(args: PlayArgs<G::Setup>, json: bool) -> Result<()> {
+    let mut hosting = match (args.party, args.join) {
+        (Some(code), _) => Hosting::party(code),
+        (_, Some(ticket)) => Hosting::join(ticket),
+        _ => Hosting::new_party(),
+    };
+    hosting = hosting.name(args.name.unwrap_or_else(|| default_name(args.bot)));
+    if let Some(weight) = args.weight {
+        hosting = hosting.weight(weight);
+    }
+    if let Some(addr) = args.bind {
+        hosting = hosting.bind(addr);
+    }
+    let own_folder = || Some(dirs::data_dir()?.join("zonemesh")).filter(|_| !args.bot);
+    if let Some(folder) = args.data_dir.or_else(own_folder) {
+        hosting = hosting.data_dir(folder);
+    }
+    let style = match (json, args.json_entities) {
+        (_, true) => Style::JsonWithEntities,
+        (true, _) => Style::Json,
+        _ => Style::Words,
+    };
+
+    // A port that is taken must be reported before the party has seen this player come and go.
+    let listener = (!args.bot).then(|| page::listen(args.page_port)).transpose()?;
+    let session = Session::<G>::start(hosting, args.setup, style)?;
+    if args.tethered {
+        session.tether();
+    }
+    let mut page = listener.map(|listener| Page::serve(listener, &session, false)).transpose()?;
+    session.printer.ready(&session.node, page.as_ref().map(Page::url), true)?;
+    session.run(page.as_mut(), |_, _| Ok(()))
+}
+
+fn default_name(bot: bool) -> String {
+    format!("{} {}", if bot { "Bot" } else { "Player" }, std::process::id() % 1000)
+}

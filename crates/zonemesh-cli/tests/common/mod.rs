@@ -1,0 +1,100 @@
+//! Runs the command as a user's script would, and follows what it prints.
+
+use serde_json::Value;
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+pub const ZONEMESH: &str = env!("CARGO_BIN_EXE_zonemesh");
+
+/// A running `zonemesh play --json-entities`, which is killed when this is dropped.
+pub struct Player {
+    pub child: Child,
+    lines: Arc<Mutex<Vec<Value>>>,
+}
+
+impl Player {
+    /// `command` ends in the program; the flags are split at spaces.
+    pub fn start(mut command: Command, flags: &str) -> Self {
+        command.args(["play", "--json-entities"]).args(flags.split_whitespace());
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        let (output, lines) =
+            (BufReader::new(child.stdout.take().unwrap()), Arc::<Mutex<Vec<Value>>>::default());
+        let shared = lines.clone();
+        std::thread::spawn(move || {
+            // A process that is killed may leave half a line.
+            let parsed = output.lines().map_while(|line| serde_json::from_str(&line.ok()?).ok());
+            parsed.for_each(|line| shared.lock().unwrap().push(line));
+        });
+        Self { child, lines }
+    }
+
+    /// The newest event of this kind, or null.
+    pub fn last(&self, event: &str) -> Value {
+        self.lines
+            .lock()
+            .unwrap()
+            .iter()
+            .rfind(|line| line["event"] == event)
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    pub fn role(&self) -> Value {
+        self.last("role")["role"].clone()
+    }
+
+    /// How many players are in its newest view, and haven't dropped.
+    pub fn sees_players(&self) -> usize {
+        let view = self.last("view");
+        view["entities"].as_array().into_iter().flatten().filter(|e| e["away"] == false).count()
+    }
+
+    /// Waits for a view that is newer than its newest.
+    pub fn assert_plays_on(&self) {
+        let before = self.last("view");
+        wait_until(|| self.last("view") != before);
+    }
+
+    pub fn assert_every_view_has_coins(&self, total: u64) {
+        for view in self.lines.lock().unwrap().iter().filter(|line| line["event"] == "view") {
+            let coins =
+                view["entities"].as_array().unwrap().iter().map(|e| e["coins"].as_u64().unwrap());
+            assert_eq!(coins.sum::<u64>(), total, "{view}");
+        }
+    }
+}
+
+impl Drop for Player {
+    fn drop(&mut self) {
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+#[track_caller]
+pub fn wait_until(mut done: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !done() {
+        assert!(start.elapsed() < Duration::from_secs(60), "waited in vain");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+/// Waits until all see all, with one owner and all the standbys there can be. Returns the owner.
+#[track_caller]
+pub fn settle(players: &[Player]) -> usize {
+    let with_role =
+        |role: &'static str| (0..players.len()).filter(move |&n| players[n].role() == role);
+    let mut owner = 0;
+    wait_until(|| {
+        owner = with_role("owner").next().unwrap_or(0);
+        let epoch = players[owner].last("role")["epoch"].clone();
+        (with_role("owner").count(), with_role("standby").count()) == (1, players.len().min(3) - 1)
+            && players
+                .iter()
+                .all(|p| p.sees_players() == players.len() && p.last("view")["epoch"] == epoch)
+    });
+    owner
+}

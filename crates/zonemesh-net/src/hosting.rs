@@ -1,0 +1,113 @@
+//! A game's choice of how it is hosted, and this node's settings.
+
+use crate::{Error, random};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use zonemesh_core::Replicated;
+use zonemesh_core::hosting::party::{Code, Entry, MAX_WEIGHT, Secret, Ticket};
+use zonemesh_core::world::Profile;
+
+#[derive(Clone)]
+enum Way {
+    NewParty,
+    Party(String),
+    Join(String),
+}
+
+/// Which game to take part in, and how. Mistakes in it are reported by `Node::start`.
+///
+/// Nothing leaves the local network unless a ticket names an address beyond it.
+#[derive(Clone)]
+#[must_use]
+pub struct Hosting {
+    way: Way,
+    pub(crate) profile: Profile,
+    pub(crate) weight: Option<u8>,
+    pub(crate) bind: Option<SocketAddr>,
+    pub(crate) data_dir: Option<PathBuf>,
+}
+
+/// What a [`Hosting`] comes to.
+pub(crate) struct Admission {
+    pub secret: Secret,
+    pub entry: Entry,
+    pub code: Option<Code>,
+}
+
+impl Hosting {
+    fn new(way: Way) -> Self {
+        Self { way, profile: Profile::default(), weight: None, bind: None, data_dir: None }
+    }
+
+    /// Starts a party under a code that nobody will guess. `Node::code` and `Node::ticket` give
+    /// what others need to join it.
+    pub fn new_party() -> Self {
+        Self::new(Way::NewParty)
+    }
+
+    /// Finds the party with this code on the local network, or starts it. Anyone on that
+    /// network who guesses the code can join.
+    pub fn party(code: impl Into<String>) -> Self {
+        Self::new(Way::Party(code.into()))
+    }
+
+    /// Joins a party that exists: by a ticket from any of its members, or by its code on the
+    /// local network. The node fails if nobody has answered after eight seconds.
+    pub fn join(ticket_or_code: impl Into<String>) -> Self {
+        Self::new(Way::Join(ticket_or_code.into()))
+    }
+
+    /// The player's name, of up to 32 bytes.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.profile.set_name(name);
+        self
+    }
+
+    /// A value for the game's `join`, such as a team, of up to 16 KiB.
+    pub fn bring(mut self, value: &impl Replicated) -> Self {
+        self.profile.bring(value);
+        self
+    }
+
+    /// This node's fitness to host, from 0 to 99; 0 never hosts. The default is measured from
+    /// the machine's CPU, free memory and battery.
+    pub fn weight(self, weight: u8) -> Self {
+        Self { weight: Some(weight), ..self }
+    }
+
+    /// The only address to use. Port 0 takes any free port. The default is every adapter.
+    pub fn bind(self, addr: impl Into<SocketAddr>) -> Self {
+        Self { bind: Some(addr.into()), ..self }
+    }
+
+    /// A folder in which the node keeps its key, so that a player who restarts the game gets the
+    /// same avatar back. Copies that run at once each get their own key. By default the key is
+    /// new at each start.
+    pub fn data_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { data_dir: Some(folder.into()), ..self }
+    }
+
+    pub(crate) fn admission(&self) -> Result<Admission, Error> {
+        if let Some(problem) = self.profile.problem() {
+            return Err(Error::Setting(problem));
+        }
+        self.weight.map(check_weight).transpose()?;
+        let (code, entry) = match &self.way {
+            Way::NewParty => (Code::generate(random()?), Entry::Open),
+            Way::Party(text) if text.parse::<Ticket>().is_ok() => {
+                return Err(Error::Setting("that is a ticket, not a party code: join with it"));
+            }
+            Way::Party(code) => (code.parse()?, Entry::FindOrOpen),
+            Way::Join(text) if Ticket::resembles(text) => {
+                let Ticket { secret, members } = text.parse()?;
+                return Ok(Admission { secret, entry: Entry::Join(members), code: None });
+            }
+            Way::Join(code) => (code.parse()?, Entry::Join(Vec::new())),
+        };
+        Ok(Admission { secret: code.secret(), entry, code: Some(code) })
+    }
+}
+
+fn check_weight(weight: u8) -> Result<u8, Error> {
+    if weight <= MAX_WEIGHT { Ok(weight) } else { Err(Error::Setting("a weight is from 0 to 99")) }
+}

@@ -1,0 +1,172 @@
+//! The handle that a game holds.
+
+use crate::driver::{Command, Driver};
+use crate::identity::Identity;
+use crate::mailbox::{Contents, Mailbox};
+use crate::{Error, Hosting};
+use std::sync::{Arc, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+use tokio::sync::mpsc;
+use zonemesh_core::hosting::party::{Event, Failure, Phase, Status};
+use zonemesh_core::stream::View;
+use zonemesh_core::{Game, NodeId};
+
+/// One player in a game, which also hosts it when it is the fittest to.
+///
+/// It runs on a thread of its own, so the game goes on however slowly its loop draws. Only
+/// [`start`](Self::start), [`next_view`](Self::next_view) and [`wait`](Self::wait) block.
+/// Dropping a node leaves the party in good order, which takes a few round trips.
+pub struct Node<G: Game> {
+    id: NodeId,
+    code: Option<String>,
+    mailbox: Arc<Mailbox<G>>,
+    commands: mpsc::UnboundedSender<Command>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl<G: Game> Node<G> {
+    /// Opens the sockets and begins to look for the game. If this node opens the world, it uses
+    /// the default setup.
+    pub fn start(hosting: Hosting) -> Result<Self, Error> {
+        Self::start_with(hosting, G::Setup::default())
+    }
+
+    /// Like [`start`](Self::start), with the setup to use if this node opens the world.
+    pub fn start_with(hosting: Hosting, setup: G::Setup) -> Result<Self, Error> {
+        let admission = hosting.admission()?;
+        let identity = Identity::open(hosting.data_dir.as_deref())?;
+        let id = NodeId::from_bytes(*identity.key.public().as_bytes());
+        let code = admission.code.as_ref().map(ToString::to_string);
+        let mailbox = Arc::new(Mailbox::default());
+        let (commands, orders) = mpsc::unbounded_channel();
+        let (opened, outcome) = std::sync::mpsc::channel();
+
+        let shared = Epitaph(mailbox.clone());
+        let live = async move {
+            match Driver::open(hosting, (admission, identity), setup, shared.0.clone()).await {
+                Ok(driver) => {
+                    _ = opened.send(Ok(()));
+                    driver.run(orders).await;
+                }
+                Err(error) => _ = opened.send(Err(error)),
+            }
+            drop(shared);
+        };
+        let no_thread = |error| Error::system("start the node's thread", error);
+        let run = move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            runtime.into_iter().zip([live]).for_each(|(runtime, live)| runtime.block_on(live));
+        };
+        let thread =
+            std::thread::Builder::new().name("zonemesh".into()).spawn(run).map_err(no_thread)?;
+        outcome
+            .recv()
+            .map_err(|_| Error::system("start the node's thread", "it ended at once"))??;
+        Ok(Self { id, code, mailbox, commands, thread: Some(thread) })
+    }
+
+    /// Says what the player is doing. Call it as often as you like: inputs within a tick merge,
+    /// and what is held stays held until the next call.
+    pub fn input(&self, input: G::Input) {
+        self.mailbox.lock().put_input(input);
+    }
+
+    /// The newest view. It is empty until the player has joined, and stays as it was while there
+    /// is no owner; [`status`](Self::status) says why.
+    pub fn view(&self) -> Arc<View<G>> {
+        self.mailbox.lock().take_view()
+    }
+
+    /// Waits for a view that hasn't been taken yet. It fails once the node has stopped.
+    pub fn next_view(&self) -> Result<Arc<View<G>>, Error> {
+        let mut contents = self.wait_for(Duration::MAX, |contents| contents.view_is_unread);
+        match &contents.status.phase {
+            Phase::Failed(failure) => Err(failure.clone().into()),
+            Phase::Left => Err(Error::Left),
+            _ => Ok(contents.take_view()),
+        }
+    }
+
+    /// Waits up to `timeout` for an event, or for a view that hasn't been taken. Returns that
+    /// view if there is one.
+    pub fn wait(&self, timeout: Duration) -> Option<Arc<View<G>>> {
+        let mut contents = self.wait_for(timeout, |c| c.view_is_unread || !c.events.is_empty());
+        contents.view_is_unread.then(|| contents.take_view())
+    }
+
+    fn wait_for(
+        &self,
+        timeout: Duration,
+        ready: impl Fn(&Contents<G>) -> bool,
+    ) -> MutexGuard<'_, Contents<G>> {
+        let idle =
+            |contents: &mut Contents<G>| !ready(contents) && !contents.status.phase.is_over();
+        let woken = self.mailbox.changed.wait_timeout_while(self.mailbox.lock(), timeout, idle);
+        woken.unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    /// What has happened since the last call, oldest first. The newest 16,384 events are kept.
+    pub fn events(&self) -> impl Iterator<Item = Event> + use<G> {
+        std::mem::take(&mut self.mailbox.lock().events).into_iter()
+    }
+
+    /// Whether the game is going on, this node's role, and who hosts.
+    pub fn status(&self) -> Status {
+        self.mailbox.lock().status.clone()
+    }
+
+    /// This node's public key.
+    pub fn id(&self) -> NodeId {
+        self.id
+    }
+
+    /// The party's code, unless this node joined by ticket.
+    pub fn code(&self) -> Option<&str> {
+        self.code.as_deref()
+    }
+
+    /// A ticket for [`Hosting::join`], which names this node and the present hosts. It lets
+    /// anyone in, so share it as you would the code.
+    pub fn ticket(&self) -> String {
+        self.mailbox.lock().ticket.clone()
+    }
+
+    /// Sets this node's fitness to host, up to 99, in place of the measured one. At 0, a host
+    /// hands over as soon as somebody can take its place.
+    pub fn set_weight(&self, weight: u8) {
+        _ = self.commands.send(Command::SetWeight(weight));
+    }
+
+    /// Begins to leave. A host hands over first. The phase becomes [`Phase::Left`] when it is done.
+    pub fn leave(&self) {
+        _ = self.commands.send(Command::Leave);
+    }
+
+    /// Stops without a word to the party, as a crash would. It is for testing a game.
+    pub fn abandon(self) {
+        _ = self.commands.send(Command::Abandon);
+    }
+}
+
+impl<G: Game> Drop for Node<G> {
+    fn drop(&mut self) {
+        self.leave();
+        _ = self.thread.take().map(JoinHandle::join);
+    }
+}
+
+/// Makes sure that a thread which ends in any way leaves nobody waiting.
+struct Epitaph<G: Game>(Arc<Mailbox<G>>);
+
+impl<G: Game> Drop for Epitaph<G> {
+    fn drop(&mut self) {
+        let mut contents = self.0.lock();
+        if !contents.status.phase.is_over() {
+            let mut status = Status::default();
+            status.phase = Phase::Failed(Failure::Stopped);
+            contents.put_event(Event::Status(status));
+        }
+        self.0.changed.notify_all();
+    }
+}

@@ -1,0 +1,108 @@
+//! The owner dies, or only seems to.
+
+use crate::tokens::Keys;
+use crate::*;
+use zonemesh::hosting::party::Phase;
+use zonemesh_sim::Conditions;
+
+#[test]
+fn the_first_standby_takes_over_within_150_ms_at_any_moment_of_a_tick() -> Outcome {
+    for phase_ms in (0..50).step_by(5) {
+        let (mut sim, [owner, rest @ ..]) = party(phase_ms, [50, 45, 40, 35, 0]);
+        let tick = sim.view(owner).tick();
+        sim.run_until(ms(60), |sim| sim.view(owner).tick() > tick)?;
+        sim.run_for(ms(phase_ms))?;
+        sim.crash(owner);
+        assert!(ms(phase_ms) + longest_wait(&mut sim, &rest, ms(1500)) <= ms(150));
+        assert_eq!((hosts(&sim, rest[3]), sim.takeovers()), (rest[..3].to_vec(), 1));
+        assert!(rest.iter().all(|&player| sim.view(player).resets() == 0));
+    }
+    Ok(())
+}
+
+#[test]
+fn the_second_standby_takes_over_when_the_first_dies_with_the_owner() {
+    let (mut sim, [owner, first, second, player]) = party(1, [50, 45, 40, 0]);
+    sim.crash(owner);
+    sim.crash(first);
+    assert!(longest_wait(&mut sim, &[second, player], ms(1000)) <= ms(200));
+    assert_eq!((sim.owner(), sim.view(player).resets()), (Some(second), 0));
+}
+
+#[test]
+fn ten_minutes_of_loss_and_jitter_see_no_takeover() -> Outcome {
+    for weights in [&[50, 45, 40, 35, 30, 25, 0, 0][..], &[50, 45]] {
+        let mut sim = Sim::<Tokens>::new(1).with_bots();
+        sim.set_conditions(Conditions { loss: 0.05, jitter: ms(30), ..Conditions::default() });
+        weights.iter().for_each(|&weight| _ = sim.add_player(weight));
+        sim.run_for(ms(600_000))?;
+        assert_eq!(sim.takeovers(), 0);
+        assert!(sim.players().all(|player| sim.view(player).confirmed() > 11_900));
+    }
+    Ok(())
+}
+
+#[test]
+fn every_press_counts_once_through_takeovers_on_a_bad_network() -> Outcome {
+    for seed in 0..20 {
+        let mut sim = Sim::new(seed);
+        let (delay, jitter) = (ms(40), ms(20));
+        sim.set_conditions(Conditions {
+            loss: 0.1,
+            duplication: 0.1,
+            reordering: 0.05,
+            delay,
+            jitter,
+        });
+        let (mut sim, [.., player]) = gather(sim, [50, 49, 48, 47, 46, 0]);
+        for press in 0..12 {
+            sim.input(player, &Keys { press: Some(press), ..Keys::default() });
+            if press % 4 == 0 {
+                sim.run_for(ms(10 * seed))?;
+                sim.crash(sim.owner().unwrap());
+            }
+            sim.run_for(ms(1500))?;
+        }
+        assert_eq!(avatar(&sim, player).presses, Vec::from_iter(0..12), "seed {seed}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_standby_that_alone_cannot_hear_the_owner_is_held_back_by_witnesses() -> Outcome {
+    let (mut sim, [owner, deaf, ..]) = party(1, [50, 45, 40, 35]);
+    sim.cut(owner, deaf);
+    sim.run_for(ms(5000))?;
+    assert_eq!((sim.owner(), sim.takeovers()), (Some(owner), 0));
+    assert!(!hosts(&sim, owner).contains(&deaf));
+    Ok(())
+}
+
+#[test]
+fn a_standby_that_loses_its_network_for_a_moment_disturbs_nobody() {
+    let (mut sim, [owner, flaky, other, player]) = party(1, [50, 45, 40, 0]);
+    sim.split(&[flaky]);
+    let during = longest_wait(&mut sim, &[other, player], ms(300));
+    sim.heal();
+    assert!(during.max(longest_wait(&mut sim, &[other, player], ms(3000))) <= ms(55));
+    assert_eq!((sim.takeovers(), hosts(&sim, flaky)), (1, vec![owner, flaky, other]));
+    assert!(sim.players().all(|player| sim.view(player).resets() == 0));
+}
+
+#[test]
+fn an_owner_that_goes_deaf_is_replaced() -> Outcome {
+    let (mut sim, [owner, rest @ ..]) = party(1, [50, 45, 40, 0]);
+    rest.into_iter().for_each(|other| sim.cut(other, owner));
+    sim.run_until(ms(1000), |sim| rest.iter().all(|&p| hosts(sim, p).first() == Some(&rest[0])))?;
+    assert!(rest.iter().all(|&player| sim.view(player).resets() == 0));
+    Ok(())
+}
+
+#[test]
+fn players_wait_and_say_so_when_every_copy_is_lost() -> Outcome {
+    let (mut sim, [a, b, c, player]) = party(1, [50, 45, 40, 35]);
+    [a, b, c].into_iter().for_each(|host| sim.crash(host));
+    sim.run_for(ms(10_000))?;
+    assert_eq!((sim.owner(), &sim.status(player).phase), (None, &Phase::CutOff));
+    Ok(())
+}

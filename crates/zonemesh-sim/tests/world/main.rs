@@ -1,0 +1,96 @@
+//! The tick and the stream, between one owner and its players.
+
+extern crate zonemesh_core as zonemesh;
+
+mod stream;
+mod tick;
+
+use zonemesh::world::{Area, Deal, Joining, Profile, Refusal, Tick};
+use zonemesh::{EntityId, Game, Replicated, Vec2, Vec3};
+use zonemesh_sim::{PlayerNo, Rig};
+
+const RADIUS: f32 = 40.0;
+
+/// A game whose rules each test supplies.
+trait Script: Send + Sync + Sized + 'static {
+    fn populate(_area: &mut Area<Stage<Self>>) {}
+    fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>);
+    fn exchange(_me: &mut Prop, _other: &mut Prop, _deal: &mut Deal<Stage<Self>>) -> bool {
+        false
+    }
+}
+
+struct Stage<S>(std::marker::PhantomData<S>);
+
+#[derive(Clone, Debug, PartialEq, Replicated)]
+struct Prop {
+    place: Place,
+    role: u8,
+    notes: Vec<u32>,
+    #[zone(private)]
+    secret: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Replicated)]
+enum Place {
+    Everywhere,
+    Walking(#[zone(position, precision = 0.01)] Vec2, #[zone(angle, bits = 8)] f32),
+    Limping(#[zone(position, precision = 0.01)] Vec2, #[zone(angle, bits = 8)] f32),
+    Flying(#[zone(position)] Vec3),
+}
+
+impl Prop {
+    fn new(role: u8, x: f32, y: f32) -> Self {
+        Self { place: Place::Walking(Vec2::new(x, y), 0.0), role, notes: Vec::new(), secret: 0 }
+    }
+
+    fn go(&mut self, to: Vec2) {
+        self.place = Place::Walking(to, 0.0);
+    }
+}
+
+impl<S: Script> Game for Stage<S> {
+    const NAME: &'static str = "stage";
+    type Entity = Prop;
+    type Input = u8;
+    type Effect = u32;
+    type Setup = ();
+
+    fn new((): &()) -> Self {
+        Self(std::marker::PhantomData)
+    }
+
+    fn view_radius(&self) -> f32 {
+        RADIUS
+    }
+
+    fn populate(&self, area: &mut Area<Self>) {
+        S::populate(area);
+    }
+
+    /// Avatars have role 0, and the secret that the player brings.
+    fn join(&self, player: &mut Joining<Self>) -> Result<Prop, Refusal> {
+        Ok(Prop { secret: player.brought().unwrap_or(0), ..Prop::new(0, 0.0, 0.0) })
+    }
+
+    fn think(&self, me: &mut Prop, tick: &mut Tick<Self>) {
+        S::think(me, tick);
+    }
+
+    fn exchange(&self, me: &mut Prop, other: &mut Prop, deal: &mut Deal<Self>) -> bool {
+        S::exchange(me, other, deal)
+    }
+}
+
+/// A world that has run `ticks` ticks, with one player in it from the third.
+fn stage<S: Script>(ticks: u32) -> (Rig<Stage<S>>, PlayerNo) {
+    let mut rig = Rig::new(1, ()).unwrap();
+    let player = rig.join(Profile::default());
+    (0..ticks).for_each(|_| rig.step());
+    (rig, player)
+}
+
+fn with_role<S: Script>(rig: &Rig<Stage<S>>, role: u8) -> Vec<(EntityId, Prop)> {
+    let props = rig.world().entities().filter(|(_, prop)| prop.role == role);
+    props.map(|(id, prop)| (id, prop.clone())).collect()
+}
