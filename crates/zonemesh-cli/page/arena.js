@@ -1,7 +1,8 @@
 // Composes each frame of the arena, and flies the crown from one owner to the next.
 
 /** @import { Camera, Point } from "./camera.js" */
-/** @import { Host, Player, Status, View } from "./protocol.js" */
+/** @import { Host, Line, Player, Status, View } from "./protocol.js" */
+import { Bubbles } from "./bubbles.js";
 import { aim } from "./camera.js";
 import { find, freshCanvas, reducedMotion } from "./dom.js";
 import { CROWNING, Effects, FALL } from "./effects.js";
@@ -11,13 +12,17 @@ import { Timeline } from "./timeline.js";
 
 const FLIGHT_MS = 600;
 const FLIGHT_ARC_METRES = 4;
+const PREDICTION_FRESH_MS = 250;
 
 export class Arena {
   #canvas = find("#arena", HTMLCanvasElement);
+  #bubbles = new Bubbles();
   #effects = new Effects();
   #timeline = new Timeline((before, after) => this.#effects.compare(before, after));
   /** @type {Status | null} */
   #status = null;
+  /** @type {{me: Player, arrived: number} | null} */
+  #prediction = null;
   /** @type {Point | null} */
   #focus = null;
   /** @type {{node: string, at: Point} | null} */
@@ -38,6 +43,22 @@ export class Arena {
   }
 
   /**
+   * @param {Player} me
+   * @param {number} now
+   */
+  showPrediction(me, now) {
+    this.#prediction = { me, arrived: now };
+  }
+
+  /**
+   * @param {Line} line
+   * @param {number} now
+   */
+  showLine(line, now) {
+    this.#bubbles.add(line, now);
+  }
+
+  /**
    * @param {number} now
    * @param {number} elapsed
    */
@@ -46,7 +67,7 @@ export class Arena {
     if (!view) return;
     const { pen, width, height } = freshCanvas(this.#canvas);
     const { size } = view.setup;
-    const players = view.entities.filter((entity) => entity.kind === "player");
+    const players = this.#players(view, now);
     const me = players.find((player) => player.id === view.me);
     this.#focus = me ?? this.#focus;
     const camera = aim(width, height, size, this.#focus ?? { x: size / 2, y: size / 2 });
@@ -73,7 +94,20 @@ export class Arena {
     for (const standby of standbys) sprites.shield(pen, project(standby), radius);
     this.#effects.draw(pen, camera, elapsed);
     this.#drawCrown(pen, camera, owner, now);
+    this.#bubbles.draw(pen, camera, players, { width, height }, now);
     sprites.fadeEdges(pen, width, height);
+  }
+
+  /**
+   * The view's players, but with you where you are predicted to be, while predictions keep coming.
+   * @param {View} view
+   * @param {number} now
+   */
+  #players(view, now) {
+    const players = view.entities.filter((entity) => entity.kind === "player");
+    const prediction = this.#prediction;
+    if (prediction?.me.id !== view.me || now - prediction.arrived > PREDICTION_FRESH_MS) return players;
+    return [...players.filter((player) => player.id !== view.me), prediction.me];
   }
 
   /**

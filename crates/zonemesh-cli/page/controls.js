@@ -21,6 +21,7 @@ export function bindControls(send) {
   const stick = find("#stick", HTMLElement);
   const dash = find("#dash", HTMLButtonElement);
   const kill = find("#kill", HTMLButtonElement);
+  const say = find("#say", HTMLInputElement);
   /** @type {Set<string>} */
   const held = new Set();
   /** @type {{pointer: number, fromX: number, fromY: number, x: number, y: number} | null} */
@@ -52,8 +53,13 @@ export function bindControls(send) {
     report();
   }
 
+  function letGo() {
+    held.clear();
+    endDrag();
+  }
+
   addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.target === say || event.ctrlKey || event.metaKey || event.altKey) return;
     if (RUN_KEYS.includes(event.code)) {
       event.preventDefault();
       held.add(event.code);
@@ -66,6 +72,7 @@ export function bindControls(send) {
     }
   });
   addEventListener("keyup", (event) => {
+    if (event.target === say) return;
     // A focused button would take the release of Space as a click.
     if (event.code === "Space") event.preventDefault();
     // macOS reports no release for keys let go while Command was down.
@@ -73,13 +80,13 @@ export function bindControls(send) {
     held.delete(event.code);
     report();
   });
-  addEventListener("blur", () => {
-    held.clear();
-    endDrag();
-  });
+  addEventListener("blur", letGo);
+  say.addEventListener("focus", letGo);
 
   arena.addEventListener("pointerdown", (event) => {
     if (drag || event.button !== 0) return;
+    // A drag by finger would leave the focus, and so the keyboard, where they are.
+    say.blur();
     arena.setPointerCapture(event.pointerId);
     drag = { pointer: event.pointerId, fromX: event.clientX, fromY: event.clientY, x: 0, y: 0 };
     placeStick({ x: event.offsetX, y: event.offsetY, dx: 0, dy: 0 });

@@ -7,7 +7,7 @@ const LONGEST_RETRY_MS = 2000;
 
 /**
  * @param {{opened: () => void, closed: () => void, received: (message: ServerMessage) => void}} on
- * @returns {(message: PageMessage) => void} Drops messages while the link is down: late, they would mislead.
+ * @returns {(message: PageMessage) => boolean} False while the link is down. It drops messages then: late, they would mislead.
  */
 export function connect(on) {
   const url = `${location.protocol === "https:" ? "wss" : "ws"}://${location.host}/ws`;
@@ -30,6 +30,8 @@ export function connect(on) {
   }
 
   return (message) => {
-    if (socket.readyState === WebSocket.OPEN) socket.send(JSON.stringify(message));
+    if (socket.readyState !== WebSocket.OPEN) return false;
+    socket.send(JSON.stringify(message));
+    return true;
   };
 }

@@ -1,7 +1,8 @@
-// Wires the link, the controls, the arena and the panel together.
+// Wires the link, the controls, the chat, the arena and the panel together.
 
 /** @import { ServerMessage, Status } from "./protocol.js" */
 import { Arena } from "./arena.js";
+import { bindChat, showLine } from "./chat.js";
 import { bindControls } from "./controls.js";
 import { showInvite } from "./invite.js";
 import { connect } from "./link.js";
@@ -26,6 +27,7 @@ const send = connect({
   received,
 });
 const repeatInput = bindControls(send);
+bindChat(send);
 
 /** @param {ServerMessage} message */
 function received(message) {
@@ -36,6 +38,13 @@ function received(message) {
       arena.showView(message);
       showCounters(message);
       showScores(message, status);
+      break;
+    case "avatar":
+      arena.showPrediction(message.entity, performance.now());
+      break;
+    case "event":
+      showLine(message.event);
+      arena.showLine(message.event, performance.now());
       break;
     case "status":
       status = message;

@@ -68,10 +68,12 @@ export function showGap(gap) {
 
 /** @param {View} view */
 export function showCounters(view) {
+  setText(clock, `epoch ${view.epoch} · tick ${view.tick} · confirmed ${view.confirmed}`);
+  // Summing a partial view would look as if coins had been lost or made.
+  if (view.complete === false) return;
   const coins = view.entities.reduce((sum, entity) => sum + entity.coins, 0);
   world.hidden = view.setup.size > LARGEST_SEEN_WHOLE;
   setText(total, `${coins} of ${view.setup.coins}`);
-  setText(clock, `epoch ${view.epoch} · tick ${view.tick} · confirmed ${view.confirmed}`);
 }
 
 /** @param {Gap} gap */

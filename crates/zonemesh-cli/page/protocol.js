@@ -26,6 +26,7 @@
  * @property {string | null} me
  * @property {{size: number, coins: number}} setup
  * @property {Entity[]} entities
+ * @property {boolean} [complete] False on a slow link, when some far entities are stale or missing.
  */
 
 /** @typedef {{node: string, name: string, avatar: string | null}} Host */
@@ -43,11 +44,21 @@
  * @property {boolean} can_kill
  */
 
+/**
+ * @typedef {object} Line
+ * @property {string} from Untrusted text.
+ * @property {string | null} avatar
+ * @property {string} text Untrusted text.
+ */
+
+/** @typedef {{type: "event", event: Line}} Said Your own lines come back this way too. */
+/** @typedef {{type: "avatar", entity: Player}} Prediction Your own avatar, ahead of the views and already smooth. */
 /** @typedef {{type: "gap", ms: number, from: string, to: string}} Gap */
 /** @typedef {{type: "notice", text: string}} Notice */
-/** @typedef {View | Status | Gap | Notice} ServerMessage */
+/** @typedef {View | Status | Said | Prediction | Gap | Notice} ServerMessage */
 
 /** @typedef {{x: number, y: number, dash: boolean}} Input */
-/** @typedef {{type: "input", input: Input} | {type: "kill"}} PageMessage */
+/** @typedef {{say: string}} Command */
+/** @typedef {{type: "input", input: Input} | {type: "command", command: Command} | {type: "kill"}} PageMessage */
 
 export {};

@@ -27,6 +27,7 @@ export function showScores(view, status) {
     marks: {
       away,
       me: id === view.me,
+      tagged: id === view.me && name.toLowerCase() !== "you",
       owner: id === status?.owner?.avatar,
       standby: status?.standbys.some((host) => host.avatar === id) ?? false,
     },
