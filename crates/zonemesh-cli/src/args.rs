@@ -21,6 +21,8 @@ pub enum Command<S: Args> {
     Demo(DemoArgs<S>),
     /// Be one player; with no flags, start a party and print its code and ticket
     Play(PlayArgs<S>),
+    /// Join a party with many bots, each over its own connection
+    Bots(BotsArgs),
     /// Run the protocol in virtual time
     #[command(subcommand)]
     Sim(Simulation<S>),
@@ -41,6 +43,8 @@ pub enum Bench {
     Replay(ReplayArgs),
     /// Kill the owner of a party of real processes again and again, and time the gaps
     Failover(FailoverArgs),
+    /// Fill a party with bots on real connections, and print the host's CPU
+    Crowd(CrowdArgs),
 }
 
 #[derive(Clone, Copy, Default, ValueEnum)]
@@ -90,6 +94,25 @@ pub struct PlayArgs<S: Args> {
 }
 
 #[derive(Args)]
+pub struct BotsArgs {
+    /// A member's ticket
+    #[arg(long, value_name = "TICKET")]
+    pub join: String,
+    /// How many bots
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..=1000))]
+    pub count: u16,
+    /// Each bot's fitness to host, 0-99; 0 never hosts
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u8).range(0..=99))]
+    pub weight: u8,
+    /// The only address to use; each bot takes a port of its own
+    #[arg(long, value_name = "ADDR", value_parser = |text: &str| address(text).map(|addr| addr.ip()))]
+    pub bind: Option<IpAddr>,
+    /// Leave when standard input closes
+    #[arg(long, hide = true)]
+    pub tethered: bool,
+}
+
+#[derive(Args)]
 pub struct DemoArgs<S: Args> {
     /// How many bots play; each is a process
     #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u8).range(1..=24))]
@@ -132,6 +155,21 @@ pub struct ReplayArgs {
     /// The share of datagrams that is lost in each direction
     #[arg(long, value_name = "F", default_value_t = 0.0, value_parser = share)]
     pub loss: f32,
+    /// Losses come in runs of about this many datagrams
+    #[arg(long, value_name = "N", default_value_t = 1.0, value_parser = |text: &str| text.parse().ok().filter(|n| (1.0..=100.0_f32).contains(n)).ok_or("give a number from 1 to 100"))]
+    pub burst: f32,
+    /// Each datagram takes up to this much longer, counted in whole ticks
+    #[arg(long, value_name = "MS", default_value_t = 0, value_parser = value_parser!(u32).range(0..=1000))]
+    pub jitter_ms: u32,
+    /// Players' round trips are spread from 100 ms to this
+    #[arg(long, value_name = "MS", default_value_t = 100, value_parser = value_parser!(u32).range(100..=1000))]
+    pub max_round_trip_ms: u32,
+    /// The speed of each player's link, in kbit/s, counting the transport's headers
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(16..=1_000_000))]
+    pub kbit: Option<u32>,
+    /// Ticks that are left out of the times, the bytes and the staleness
+    #[arg(long, value_name = "TICKS", default_value_t = 20)]
+    pub warm_up: u32,
     /// Decides which datagrams are lost
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
@@ -145,6 +183,16 @@ pub struct FailoverArgs {
     /// How often the owner gets SIGKILL, and how often SIGTERM
     #[arg(long, value_name = "N", default_value_t = 20, value_parser = value_parser!(u16).range(1..))]
     pub kills: u16,
+}
+
+#[derive(Args)]
+pub struct CrowdArgs {
+    /// Players in the party, the host among them
+    #[arg(long, value_name = "N", default_value_t = 128, value_parser = value_parser!(u8).range(2..=128))]
+    pub players: u8,
+    /// How long to measure
+    #[arg(long, value_name = "S", default_value_t = 10, value_parser = value_parser!(u16).range(1..))]
+    pub seconds: u16,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

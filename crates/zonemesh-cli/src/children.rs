@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 
 /// A process that ends with its handle, and with this process however that ends.
 pub struct Bot(Child);
@@ -41,6 +42,14 @@ impl Bot {
         }
         #[cfg(not(unix))]
         drop(self.0.stdin.take());
+    }
+
+    /// The CPU time of all its threads. Only Linux tells.
+    pub fn cpu_time(&self) -> Option<Duration> {
+        let stat = std::fs::read_to_string(format!("/proc/{}/stat", self.0.id())).ok()?;
+        let user_and_system = stat.rsplit(')').next()?.split_whitespace().skip(11).take(2);
+        let hundredths: Option<u64> = user_and_system.map(|field| field.parse::<u64>().ok()).sum();
+        Some(Duration::from_millis(hundredths? * 10))
     }
 
     pub fn peak_rss_mb(&self) -> Option<f64> {

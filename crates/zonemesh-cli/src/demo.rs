@@ -45,7 +45,7 @@ pub fn run<G: Playable>(args: DemoArgs<G::Setup>, json: bool) -> Result<()> {
         let Part { name, weight, folder, ticket } = serde_json::from_str(&part)?;
         let hosting = on_loopback(Hosting::join(ticket)).name(name).weight(weight).data_dir(folder);
         let session = Session::<G>::start(hosting, args.setup, Style::Words)?;
-        session.tether();
+        session.signals.tether();
         print_words(&session.node.id().to_string())?;
         return session.run(None, |_, _| Ok(()));
     }

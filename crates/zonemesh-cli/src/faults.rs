@@ -2,7 +2,7 @@
 
 use crate::Playable;
 use crate::args::FaultsArgs;
-use crate::output::{print_json, print_words};
+use crate::output::{print_error, print_json, print_words};
 use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::json;
@@ -25,9 +25,9 @@ pub fn run<G: Playable>(args: &FaultsArgs<G::Setup>, json: bool) -> Result<()> {
 
     for (seed, violation) in violations.iter().take(MAX_SHOWN) {
         if args.runs == 1 {
-            eprintln!("{}", violation.journal.join("\n"));
+            print_error(&violation.journal.join("\n"));
         }
-        eprintln!("seed {seed}: {violation}\n  replay: {}", replay_command(*seed));
+        print_error(&format!("seed {seed}: {violation}\n  replay: {}", replay_command(*seed)));
     }
     let Report { crashes, partitions, takeovers, .. } = report;
     if json {

@@ -5,6 +5,7 @@
 
 mod args;
 mod bench;
+mod bots;
 mod children;
 pub mod coins;
 mod demo;
@@ -13,6 +14,7 @@ mod output;
 mod page;
 mod play;
 mod session;
+mod signals;
 
 use args::{Bench, Cli, Command, Simulation};
 use clap::Parser;
@@ -23,7 +25,14 @@ use tracing_subscriber::EnvFilter;
 use zonemesh::sim::Bot;
 
 /// What the commands need from a game, beyond its rules and its bot.
-pub trait Playable: Bot<Input: DeserializeOwned, Setup: Serialize + clap::Args> {
+pub trait Playable:
+    Bot<
+        Input: DeserializeOwned,
+        Command: DeserializeOwned,
+        Event: Serialize,
+        Setup: Serialize + clap::Args,
+    >
+{
     /// The files of the browser page. `docs/commands.md` has the messages that it exchanges.
     type Page: rust_embed::Embed;
 
@@ -47,12 +56,14 @@ pub fn main<G: Playable>() -> ExitCode {
     let outcome = match cli.command {
         Command::Play(args) => play::run::<G>(args, cli.json),
         Command::Demo(args) => demo::run::<G>(args, cli.json),
+        Command::Bots(args) => bots::run::<G>(&args, cli.json),
         Command::Sim(Simulation::Faults(args)) => faults::run::<G>(&args, cli.json),
         Command::Bench(Bench::Replay(args)) => bench::replay::run(&args),
+        Command::Bench(Bench::Crowd(args)) => bench::crowd::run(&args, cli.json),
         Command::Bench(Bench::Failover(args)) => bench::failover::run::<G>(&args, cli.json),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
-    eprintln!("error: {}", output::printable(&format!("{error:#}")));
+    output::print_error(&format!("error: {}", output::printable(&format!("{error:#}"))));
     ExitCode::from(if is_users_mistake(&error) { 2 } else { 1 })
 }
 

@@ -4,7 +4,7 @@ use crate::Playable;
 use serde::Serialize;
 use serde_json::json;
 use std::io::{self, Write};
-use zonemesh::{Event, Node, Phase, Role, Status, View};
+use zonemesh::{EntityId, Node, Notice, Phase, Role, Status, View};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -24,6 +24,11 @@ pub fn print_words(text: &str) -> io::Result<()> {
     writeln!(io::stdout(), "{text}")
 }
 
+/// There is nowhere to report that this failed.
+pub fn print_error(text: &str) {
+    _ = writeln!(io::stderr(), "{text}");
+}
+
 /// Text from other players or from files, with nothing in it that a terminal would act on.
 pub fn printable(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -37,25 +42,30 @@ pub struct ViewJson<E> {
     confirmed: u64,
     epoch: u32,
     me: Option<String>,
+    complete: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     entities: Option<Vec<Identified<E>>>,
 }
 
 #[derive(Serialize)]
-struct Identified<E> {
+pub struct Identified<E> {
     id: String,
     #[serde(flatten)]
     fields: E,
 }
 
+pub fn entity_json<G: Playable>(id: EntityId, entity: &G::Entity) -> Identified<impl Serialize> {
+    Identified { id: id.to_string(), fields: G::describe(entity) }
+}
+
 pub fn view_json<G: Playable>(view: &View<G>, with_entities: bool) -> ViewJson<impl Serialize> {
-    let entities =
-        view.entities().map(|(id, e)| Identified { id: id.to_string(), fields: G::describe(e) });
+    let entities = view.entities().map(|(id, entity)| entity_json::<G>(id, entity));
     ViewJson {
         tick: view.tick(),
         confirmed: view.confirmed(),
         epoch: view.epoch(),
         me: view.me().map(|id| id.to_string()),
+        complete: view.is_complete(),
         entities: with_entities.then(|| entities.collect()),
     }
 }
@@ -110,10 +120,18 @@ impl Printer {
         }
     }
 
-    pub fn event(&mut self, event: &Event) -> io::Result<()> {
-        match event {
-            Event::Status(status) => self.status(status),
-            Event::Opened { other_party_nearby } => {
+    pub fn event(&self, event: &impl Serialize) -> io::Result<()> {
+        if self.style == Style::Words {
+            Ok(())
+        } else {
+            print_json(&json!({"event": "game", "game": event}))
+        }
+    }
+
+    pub fn notice(&mut self, notice: &Notice) -> io::Result<()> {
+        match notice {
+            Notice::Status(status) => self.status(status),
+            Notice::Opened { other_party_nearby } => {
                 let hint = match other_party_nearby {
                     true => {
                         " A party with another code is on this network; if you meant that one, check the code."
@@ -123,16 +141,16 @@ impl Printer {
                 let json = json!({"event": "opened", "other_party_nearby": other_party_nearby});
                 self.either(json, &format!("Opened a new world.{hint}"))
             }
-            Event::Reset => self
+            Notice::Reset => self
                 .either(json!({"event": "reset"}), "Moved to another world; the last one is gone."),
-            Event::Fault(fault) if self.style != Style::Words => print_json(&json!({
+            Notice::Fault(fault) if self.style != Style::Words => print_json(&json!({
                 "event": "fault",
                 "hook": fault.hook,
                 "entity": fault.entity.map(|id| id.to_string()),
                 "tick": fault.tick,
                 "message": fault.message,
             })),
-            Event::Mismatch(node, mismatch) => {
+            Notice::Mismatch(node, mismatch) => {
                 let json = json!({"event": "mismatch", "node": node.to_string(), "text": mismatch.to_string()});
                 self.either(json, &printable(&format!("Can't play with {node:.8}: {mismatch}.")))
             }

@@ -5,7 +5,7 @@ mod server;
 pub use server::listen;
 
 use crate::Playable;
-use crate::output::view_json;
+use crate::output::{entity_json, view_json};
 use crate::session::Session;
 use anyhow::Result;
 use serde::Serialize;
@@ -60,11 +60,24 @@ impl Page {
         is_target(owner.node) && self.hub.take_kill() && !standbys.is_empty()
     }
 
-    pub fn show<G: Playable>(&mut self, node: &Node<G>, status: &Status, view: Option<&View<G>>) {
+    pub fn show<G: Playable>(
+        &mut self,
+        node: &Node<G>,
+        status: &Status,
+        view: Option<&View<G>>,
+        events: &[G::Event],
+    ) {
         let now = (status.clone(), node.ticket());
         if self.shown.as_ref() != Some(&now) {
             self.hub.set_status(&self.status_json(node, &now));
             self.shown = Some(now);
+        }
+        events.iter().for_each(|event| self.hub.publish(&json!({"type": "event", "event": event})));
+        let scene = self.hub.is_watched().then(|| node.scene());
+        if let Some((me, avatar)) =
+            scene.as_ref().and_then(|scene| scene.view().me().zip(scene.avatar()))
+        {
+            self.hub.set_avatar(&json!({"type": "avatar", "entity": entity_json::<G>(me, avatar)}));
         }
         let Some(view) = view else { return };
         #[derive(Serialize)]

@@ -35,7 +35,7 @@ pub fn run<G: Playable>(args: PlayArgs<G::Setup>, json: bool) -> Result<()> {
     let listener = (!args.bot).then(|| page::listen(args.page_port)).transpose()?;
     let session = Session::<G>::start(hosting, args.setup, style)?;
     if args.tethered {
-        session.tether();
+        session.signals.tether();
     }
     let mut page = listener.map(|listener| Page::serve(listener, &session, false)).transpose()?;
     session.printer.ready(&session.node, page.as_ref().map(Page::url), true)?;

@@ -1,43 +1,37 @@
-//! Runs one node until it stops: prints what happens, feeds the page or the bot, and leaves in
-//! good order on a signal.
+//! Runs one node until it stops: prints what happens, and feeds the page or the bot.
 
 use crate::Playable;
 use crate::output::{Printer, Style};
 use crate::page::Page;
+use crate::signals::Signals;
 use anyhow::Result;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::Arc;
 use std::time::Duration;
-use tokio::runtime::Runtime;
-use zonemesh::{Hosting, Node, Phase, Random};
+use zonemesh::{Hosting, Node, Phase, Random, View};
+
+/// A page gets its predicted avatar this often.
+const FRAME: Duration = Duration::from_millis(16);
 
 pub struct Session<G: Playable> {
     pub node: Arc<Node<G>>,
-    /// Serves the signals and the page, on a thread of its own.
-    pub runtime: tokio::runtime::Handle,
+    pub signals: Signals,
     pub printer: Printer,
+}
+
+pub fn drive_bot<G: Playable>(node: &Node<G>, view: &View<G>, random: &mut Random) {
+    node.input(G::play(view, random));
+    // A bot that talks too much loses a line.
+    _ = G::command(view, random).map(|command| node.command(command));
 }
 
 impl<G: Playable> Session<G> {
     pub fn start(hosting: Hosting, setup: G::Setup, style: Style) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let started = Arc::new(OnceLock::new());
-        let handle = runtime.handle().clone();
-        watch_signals::<G>(runtime, started.clone())?;
-        let node = Arc::new(Node::start_with(hosting, setup)?);
-        started.get_or_init(|| Arc::downgrade(&node));
-        Ok(Self { node, runtime: handle, printer: Printer::new(style) })
+        let signals = Signals::watch()?;
+        let node = signals.on_signal_leave(Node::start_with(hosting, setup)?);
+        Ok(Self { node, signals, printer: Printer::new(style) })
     }
 
-    /// Leaves when standard input closes, so that a child never outlives its parent.
-    pub fn tether(&self) {
-        let node = Arc::downgrade(&self.node);
-        std::thread::spawn(move || {
-            _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
-            node.upgrade().inspect(|node| node.leave());
-        });
-    }
-
-    /// Without a page, the game's bot plays. `each_turn` runs at least ten times a second.
+    /// Without a page, the game's bot plays. `each_turn` runs many times a second.
     pub fn run(
         mut self,
         mut page: Option<&mut Page>,
@@ -47,15 +41,16 @@ impl<G: Playable> Session<G> {
         let mut random =
             Random::new(u64::from_le_bytes(std::array::from_fn(|i| node.id().as_bytes()[i])));
         loop {
-            let view = node.wait(Duration::from_millis(100));
-            let status = node.status();
-            let mut printed = node.events().try_for_each(|event| self.printer.event(&event));
-            if let Some(view) = &view {
-                printed = printed.and_then(|()| self.printer.view(view));
-            }
+            let view = node.wait(if page.is_some() { FRAME } else { Duration::from_secs(1) });
+            let (status, events) = (node.status(), node.events().collect::<Vec<_>>());
+            let mut printed = node.notices().try_for_each(|notice| self.printer.notice(&notice));
+            printed =
+                printed.and_then(|()| view.iter().try_for_each(|view| self.printer.view(view)));
+            printed = printed
+                .and_then(|()| events.iter().try_for_each(|event| self.printer.event(event)));
             match (&mut page, &view) {
-                (Some(page), _) => page.show(node, &status, view.as_deref()),
-                (None, Some(view)) => node.input(G::play(view, &mut random)),
+                (Some(page), _) => page.show(node, &status, view.as_deref(), &events),
+                (None, Some(view)) => drive_bot(node, view, &mut random),
                 (None, None) => {}
             }
             // Nobody reads the output any more, as after `| head`.
@@ -69,31 +64,4 @@ impl<G: Playable> Session<G> {
             }
         }
     }
-}
-
-/// The first SIGINT or SIGTERM has the node leave. A second ends the process at once.
-fn watch_signals<G: Playable>(
-    runtime: Runtime,
-    started: Arc<OnceLock<Weak<Node<G>>>>,
-) -> Result<()> {
-    let _context = runtime.handle().enter();
-    #[cfg(unix)]
-    let mut next_signal = {
-        use tokio::signal::unix::{SignalKind, signal};
-        let (mut interrupt, mut terminate) =
-            (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
-        async move || tokio::select! { _ = interrupt.recv() => (), _ = terminate.recv() => () }
-    };
-    #[cfg(not(unix))]
-    let next_signal = async || drop(tokio::signal::ctrl_c().await);
-
-    std::thread::spawn(move || {
-        runtime.block_on(async {
-            next_signal().await;
-            started.wait().upgrade().inspect(|node| node.leave());
-            next_signal().await;
-            std::process::exit(130);
-        })
-    });
-    Ok(())
 }

@@ -22,7 +22,7 @@ impl Add<Duration> for Time {
 
     #[inline]
     fn add(self, span: Duration) -> Self {
-        Self(self.0.saturating_add(span.as_micros() as i64))
+        Self(self.0.saturating_add(micros(span)))
     }
 }
 
@@ -31,7 +31,7 @@ impl Sub<Duration> for Time {
 
     #[inline]
     fn sub(self, span: Duration) -> Self {
-        Self(self.0.saturating_sub(span.as_micros() as i64))
+        Self(self.0.saturating_sub(micros(span)))
     }
 }
 
@@ -43,6 +43,12 @@ impl Sub for Time {
     fn sub(self, earlier: Self) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0).max(0) as u64)
     }
+}
+
+/// Without the 128-bit arithmetic of `as_micros`.
+#[inline]
+pub(crate) fn micros(span: Duration) -> i64 {
+    (span.as_secs().min(1 << 40) * 1_000_000 + u64::from(span.subsec_micros())) as i64
 }
 
 pub(crate) const fn ms(count: u64) -> Duration {

@@ -11,7 +11,8 @@ pub fn implementation(input: &DeriveInput, variants: &[Variant]) -> TokenStream 
     let mut generics = input.generics.clone();
     generics.type_params_mut().for_each(|param| param.bounds.push(parse_quote!(__z::Replicated)));
     let (params, arguments, bounds) = generics.split_for_impl();
-    let parts = [facts, values, whole, changes, pose, input_rules].map(|part| part(variants));
+    let parts =
+        [facts, values, whole, changes, pose, visit, input_rules].map(|part| part(variants));
     // A constant is evaluated only where it is used, and the error should come at the derive.
     let check = generics
         .params
@@ -257,22 +258,53 @@ fn pose(variants: &[Variant]) -> TokenStream {
         }
         None => first_nested(variant, quote!(pose)),
     });
+    let every_nested = |variant: &Variant, method: TokenStream| {
+        let (codecs, fields) =
+            (variant.nests().map(Field::codec), variant.nests().map(|f| &f.mine));
+        quote!(#(#codecs::#method(#fields, to);)*)
+    };
     let set = over_self(variants, |_, variant| match own(variant) {
         Some((place, at, _, heading)) => {
-            let heading = heading.map(|(angle, _)| quote!(pose.put_heading(#angle);));
-            quote!(*#at = #place::from_pose(pose); #heading)
+            let heading = heading.map(|(angle, _)| quote!(to.put_heading(#angle);));
+            quote!(*#at = #place::from_pose(to); #heading)
         }
-        None => {
-            let (codecs, fields) =
-                (variant.nests().map(Field::codec), variant.nests().map(|f| &f.mine));
-            quote!(#(#codecs::set_pose(#fields, pose);)*)
+        None => every_nested(variant, quote!(set_pose)),
+    });
+    let placement = over_self(variants, |_, variant| match own(variant) {
+        Some((place, at, _, heading)) => {
+            let heading = heading.map(|(angle, _)| quote!(.with_heading(#angle)));
+            quote!(__z::Some(#place::placement(#at) #heading))
         }
+        None => first_nested(variant, quote!(placement)),
+    });
+    let set_placement = over_self(variants, |_, variant| match own(variant) {
+        Some((place, at, _, heading)) => {
+            let heading = heading.map(|(angle, _)| quote!(to.put_heading(#angle);));
+            quote!(*#at = #place::from_placement(to); #heading)
+        }
+        None => every_nested(variant, quote!(set_placement)),
     });
     quote! {
         #[inline] fn position(&self) -> __z::Option<__z::Vec2> { #position }
         #[inline] fn pose(&self) -> __z::Option<__z::Pose> { #get }
-        #[inline] fn set_pose(&mut self, pose: &__z::Pose) { #set }
+        #[inline] fn set_pose(&mut self, to: &__z::Pose) { #set }
+        #[inline] fn placement(&self) -> __z::Option<__z::Placement> { #placement }
+        #[inline] fn set_placement(&mut self, to: &__z::Placement) { #set_placement }
     }
+}
+
+fn visit(variants: &[Variant]) -> TokenStream {
+    let fields = over_self(variants, |_, variant| {
+        let name = &variant.name;
+        let fields = variant.each(|field @ Field { mine, .. }| {
+            let (codec, format) = (field.codec(), field.format());
+            let member = field.member.to_token_stream().to_string();
+            let label = if name.is_empty() { member } else { format!("{name}.{member}") };
+            quote!(visitor.within(&#label, |visitor| #codec::visit(#mine, #format, visitor));)
+        });
+        quote!(visitor.variant(#name); #fields)
+    });
+    quote!(fn visit(&mut self, _: __z::Format, visitor: &mut __z::Visitor) { #fields })
 }
 
 fn input_rules(variants: &[Variant]) -> TokenStream {

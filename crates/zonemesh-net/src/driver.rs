@@ -6,17 +6,20 @@ use crate::beacons::Beacons;
 use crate::hosting::Admission;
 use crate::identity::Identity;
 use crate::mailbox::Mailbox;
+use crate::setups::SetupCache;
 use crate::transport::Transport;
 use crate::{Error, Hosting, random, weight};
 use bytes::Bytes;
 use iroh::endpoint::Connection;
+use std::io::Write;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use zonemesh_core::hosting::Contact;
-use zonemesh_core::hosting::party::{Action, Config, Entry, Event, Party};
+use zonemesh_core::hosting::party::{Action, Config, Entry, Notice, Party};
 use zonemesh_core::{Game, NodeId, Time};
 
 const MAX_INBOUND: usize = 4096;
@@ -43,13 +46,16 @@ pub(crate) enum Command {
 
 pub(crate) struct Driver<G: Game> {
     party: Party<G>,
-    started: Instant,
     transport: Transport,
     beacons: Beacons,
     inbound: mpsc::Receiver<Inbound>,
     mailbox: Arc<Mailbox<G>>,
     weight_is_measured: bool,
-    quiet_until: Time,
+    setups: Option<SetupCache>,
+    /// The last turn that the mailbox knows of.
+    turns_made: u64,
+    /// The thread that prints the last complaint, and when it began.
+    complaint: Option<(JoinHandle<()>, Time)>,
     _identity: Identity,
 }
 
@@ -64,9 +70,12 @@ impl<G: Game> Driver<G> {
         let transport = Transport::open(identity.key.clone(), hosting.bind, inlet.clone()).await?;
         let only = hosting.bind.map(|addr| addr.ip()).filter(|ip| !ip.is_unspecified());
         let has_ticket = matches!(&admission.entry, Entry::Join(members) if !members.is_empty());
-        let mut beacons = match Beacons::open(hosting.bind.map(|addr| addr.ip()), &inlet) {
-            Err(_) if has_ticket => Beacons::default(),
-            other => other?,
+        let mut beacons = match hosting
+            .beacons
+            .then(|| Beacons::open(hosting.bind.map(|addr| addr.ip()), &inlet))
+        {
+            Some(Err(error)) if !has_ticket => return Err(error),
+            opened => opened.and_then(Result::ok).unwrap_or_default(),
         };
         let adapters = adapters::survey(only);
         beacons.use_adapters(&adapters);
@@ -78,31 +87,36 @@ impl<G: Game> Driver<G> {
         let Admission { secret, entry, .. } = admission;
         let config =
             Config { me, seed: random()?, secret, entry, weight, profile: hosting.profile, setup };
-        let party = Party::new(Time::START, config);
+        let mut party = Party::new(mailbox.now(), config);
+        let setups = hosting.data_dir.as_deref().map(SetupCache::in_folder);
+        setups
+            .iter()
+            .flat_map(SetupCache::load)
+            .for_each(|setup| party.player_mut().preload(&setup));
         mailbox.lock().ticket = party.ticket().to_string();
-        let (started, weight_is_measured) = (Instant::now(), hosting.weight.is_none());
         Ok(Self {
             party,
-            started,
             transport,
             beacons,
             inbound,
             mailbox,
-            weight_is_measured,
-            quiet_until: Time::START,
+            weight_is_measured: hosting.weight.is_none(),
+            setups,
+            turns_made: 0,
+            complaint: None,
             _identity: identity,
         })
     }
 
     fn now(&self) -> Time {
-        Time::START + self.started.elapsed()
+        self.mailbox.now()
     }
 
     pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
         let mut alarm = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
         while !self.party.status().phase.is_over() {
-            let deadline = self.started
-                + (self.party.deadline() - Time::START).min(self.started.elapsed() + SURVEY_EVERY);
+            let due = self.party.deadline().min(self.now() + SURVEY_EVERY);
+            let deadline = Instant::from_std(self.mailbox.started + (due - Time::START));
             // Timers have a grain of a millisecond, which work that is due now must not wait for.
             if deadline > Instant::now() {
                 if alarm.deadline() != deadline {
@@ -166,13 +180,13 @@ impl<G: Game> Driver<G> {
             self.inbound.try_recv().into_iter().for_each(|inbound| self.take(inbound));
         }
         let now = self.now();
-        if now >= self.party.deadline() {
-            let input = self.mailbox.lock().input.take();
-            if let Some((merged, last)) = input {
-                [merged, last].iter().for_each(|input| self.party.input(input));
-            }
-            self.party.advance(now);
+        if now >= self.party.player().deadline() {
+            // In one stroke, so that no scene finds the input in neither place.
+            let mut contents = self.mailbox.lock();
+            self.party.player_mut().intent().take_from(&mut contents.intent);
+            contents.outlook = contents.draws_scenes.then(|| self.party.player().outlook());
         }
+        self.party.advance(now);
         while let Some(action) = self.party.poll_action() {
             match action {
                 Action::Dial(contact) => self.transport.dial(&contact),
@@ -187,37 +201,51 @@ impl<G: Game> Driver<G> {
     }
 
     fn publish(&mut self) {
-        let view = self.party.take_has_new_view().then(|| Arc::new(self.party.player().view()));
-        let events: Vec<_> = std::iter::from_fn(|| self.party.poll_event()).collect();
-        if view.is_none() && events.is_empty() {
+        let notices: Vec<_> = std::iter::from_fn(|| self.party.poll_notice()).collect();
+        notices.iter().for_each(|notice| self.complain(notice));
+        let hosts_changed = notices.iter().any(|notice| matches!(notice, Notice::Status(_)));
+        let (now, ticket) = (self.now(), hosts_changed.then(|| self.party.ticket().to_string()));
+        let player = self.party.player_mut();
+        let views: Vec<_> = player.take_views().collect();
+        let has_news = !(views.is_empty() && notices.is_empty());
+        if player.turns_made() == std::mem::replace(&mut self.turns_made, player.turns_made())
+            && !has_news
+        {
             return;
         }
-        events.iter().for_each(|event| self.complain(event));
-        let hosts_changed = events.iter().any(|event| matches!(event, Event::Status(_)));
-        let ticket = hosts_changed.then(|| self.party.ticket().to_string());
-        let mut contents = self.mailbox.lock();
-        events.into_iter().for_each(|event| contents.put_event(event));
-        if let Some(ticket) = ticket {
-            contents.ticket = ticket;
+        for (key, bytes) in player.take_setups() {
+            self.setups.iter().zip([bytes]).for_each(|(cache, bytes)| cache.store(key, bytes));
         }
-        contents.view_is_unread |= view.is_some();
-        let old_view = view.map(|view| std::mem::replace(&mut contents.view, view));
+        let mut contents = self.mailbox.lock();
+        notices.into_iter().for_each(|notice| contents.put_notice(notice));
+        player.take_events().into_iter().for_each(|event| contents.put_event(event));
+        views.into_iter().for_each(|view| contents.put_view(now, view));
+        ticket.into_iter().for_each(|ticket| contents.ticket = ticket);
+        contents.outlook = contents.draws_scenes.then(|| player.outlook());
         drop(contents);
-        self.mailbox.changed.notify_all();
-        drop(old_view);
+        if has_news {
+            self.mailbox.changed.notify_all();
+        }
     }
 
     /// A bug in the game is printed, as its panic would have been, since a game needn't take
-    /// events. One that strikes on every tick mustn't flood the terminal.
-    fn complain(&mut self, event: &Event) {
-        let bug: &dyn std::fmt::Display = match event {
-            Event::Fault(fault) => fault,
-            Event::InputTooLarge(input) => input,
+    /// notices. One that strikes on every tick mustn't flood the terminal, and a terminal that is
+    /// full or gone mustn't stop a host.
+    fn complain(&mut self, notice: &Notice) {
+        let bug = match notice {
+            Notice::Fault(fault) => fault.to_string(),
+            Notice::NotSent(problem) => problem.to_string(),
             _ => return,
         };
-        if self.now() >= self.quiet_until {
-            self.quiet_until = self.now() + Duration::from_secs(1);
-            eprintln!("zonemesh: {bug}");
+        let now = self.now();
+        if self
+            .complaint
+            .as_ref()
+            .is_none_or(|(last, at)| last.is_finished() && now - *at > Duration::from_secs(1))
+        {
+            let print = move || _ = writeln!(std::io::stderr(), "zonemesh: {bug}");
+            self.complaint =
+                std::thread::Builder::new().spawn(print).ok().map(|thread| (thread, now));
         }
     }
 }

@@ -22,6 +22,7 @@ enum Way {
 pub struct Hosting {
     way: Way,
     pub(crate) profile: Profile,
+    pub(crate) beacons: bool,
     pub(crate) weight: Option<u8>,
     pub(crate) bind: Option<SocketAddr>,
     pub(crate) data_dir: Option<PathBuf>,
@@ -36,7 +37,14 @@ pub(crate) struct Admission {
 
 impl Hosting {
     fn new(way: Way) -> Self {
-        Self { way, profile: Profile::default(), weight: None, bind: None, data_dir: None }
+        Self {
+            way,
+            profile: Profile::default(),
+            beacons: true,
+            weight: None,
+            bind: None,
+            data_dir: None,
+        }
     }
 
     /// Starts a party under a code that nobody will guess. `Node::code` and `Node::ticket` give
@@ -81,10 +89,15 @@ impl Hosting {
     }
 
     /// A folder in which the node keeps its key, so that a player who restarts the game gets the
-    /// same avatar back. Copies that run at once each get their own key. By default the key is
+    /// same avatar back, and caches large setups. Copies that run at once each get their own key. By default the key is
     /// new at each start.
     pub fn data_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { data_dir: Some(folder.into()), ..self }
+    }
+
+    /// Sends and hears no beacons, so that this node is found only by ticket.
+    pub fn without_beacons(self) -> Self {
+        Self { beacons: false, ..self }
     }
 
     pub(crate) fn admission(&self) -> Result<Admission, Error> {

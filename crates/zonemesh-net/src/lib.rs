@@ -17,6 +17,7 @@ mod hosting;
 mod identity;
 mod mailbox;
 mod node;
+mod setups;
 mod transport;
 mod weight;
 

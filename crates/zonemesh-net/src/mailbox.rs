@@ -1,35 +1,59 @@
-//! All that the game's loop and the node's thread share. Either holds the lock only to move a
-//! value in or out.
+//! All that the game's loop and the node's thread share. Either holds the lock only to move
+//! values in or out.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use zonemesh_core::hosting::party::{Event, Status};
-use zonemesh_core::stream::View;
-use zonemesh_core::{Game, Replicated};
+use std::time::Instant;
+use zonemesh_core::hosting::party::{Notice, Status};
+use zonemesh_core::stream::{Outlook, View};
+use zonemesh_core::zone::Intent;
+use zonemesh_core::{Game, Time};
 
-/// A game that doesn't take its events loses the oldest.
-const MAX_EVENTS: usize = 16_384;
+/// A game that doesn't take its notices, its events or its scenes loses the oldest.
+const MAX_NOTICES: usize = 16_384;
+const MAX_EVENTS: usize = 65_536;
+const MAX_UNSHOWN_VIEWS: usize = 64;
 
 pub(crate) struct Mailbox<G: Game> {
     contents: Mutex<Contents<G>>,
     pub changed: Condvar,
+    pub started: Instant,
 }
 
 pub(crate) struct Contents<G: Game> {
-    /// The inputs that the thread hasn't taken, merged, and the last of them.
-    pub input: Option<(G::Input, G::Input)>,
+    pub intent: Intent<G>,
     pub view: Arc<View<G>>,
     pub view_is_unread: bool,
+    /// Something has come since the game last waited.
+    pub has_news: bool,
     pub status: Status,
     pub ticket: String,
-    pub events: VecDeque<Event>,
+    pub notices: VecDeque<Notice>,
+    pub events: VecDeque<G::Event>,
+    /// What scenes are made from. It is kept up only once the game has asked for one.
+    pub draws_scenes: bool,
+    pub unshown: VecDeque<(Time, Arc<View<G>>)>,
+    pub outlook: Option<Outlook<G>>,
 }
 
 impl<G: Game> Default for Mailbox<G> {
     fn default() -> Self {
-        let (input, view, view_is_unread, status, ticket, events) = Default::default();
-        let contents = Contents { input, view, view_is_unread, status, ticket, events };
-        Self { contents: Mutex::new(contents), changed: Condvar::new() }
+        let (intent, view, view_is_unread, has_news, status, ticket) = Default::default();
+        let (notices, events, draws_scenes, unshown, outlook) = Default::default();
+        let contents = Contents {
+            intent,
+            view,
+            view_is_unread,
+            has_news,
+            status,
+            ticket,
+            notices,
+            events,
+            draws_scenes,
+            unshown,
+            outlook,
+        };
+        Self { contents: Mutex::new(contents), changed: Condvar::new(), started: Instant::now() }
     }
 }
 
@@ -37,23 +61,37 @@ impl<G: Game> Mailbox<G> {
     pub fn lock(&self) -> MutexGuard<'_, Contents<G>> {
         self.contents.lock().unwrap_or_else(PoisonError::into_inner)
     }
+
+    pub fn now(&self) -> Time {
+        Time::START + self.started.elapsed()
+    }
+}
+
+fn push_within<T>(queue: &mut VecDeque<T>, limit: usize, item: T) {
+    if queue.len() == limit {
+        queue.pop_front();
+    }
+    queue.push_back(item);
 }
 
 impl<G: Game> Contents<G> {
-    pub fn put_input(&mut self, input: G::Input) {
-        let mut merged = self.input.take().map_or_else(|| input.clone(), |(merged, _)| merged);
-        merged.merge(&input);
-        self.input = Some((merged, input));
-    }
-
-    pub fn put_event(&mut self, event: Event) {
-        if let Event::Status(status) = &event {
+    pub fn put_notice(&mut self, notice: Notice) {
+        if let Notice::Status(status) = &notice {
             self.status = status.clone();
         }
-        if self.events.len() == MAX_EVENTS {
-            self.events.pop_front();
+        push_within(&mut self.notices, MAX_NOTICES, notice);
+        self.has_news = true;
+    }
+
+    pub fn put_event(&mut self, event: G::Event) {
+        push_within(&mut self.events, MAX_EVENTS, event);
+    }
+
+    pub fn put_view(&mut self, now: Time, view: Arc<View<G>>) {
+        if self.draws_scenes {
+            push_within(&mut self.unshown, MAX_UNSHOWN_VIEWS, (now, view.clone()));
         }
-        self.events.push_back(event);
+        (self.view, self.view_is_unread, self.has_news) = (view, true, true);
     }
 
     pub fn take_view(&mut self) -> Arc<View<G>> {

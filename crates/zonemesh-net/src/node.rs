@@ -4,12 +4,13 @@ use crate::driver::{Command, Driver};
 use crate::identity::Identity;
 use crate::mailbox::{Contents, Mailbox};
 use crate::{Error, Hosting};
-use std::sync::{Arc, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 use tokio::sync::mpsc;
-use zonemesh_core::hosting::party::{Event, Failure, Phase, Status};
-use zonemesh_core::stream::View;
+use zonemesh_core::hosting::party::{Failure, Notice, Phase, Status};
+use zonemesh_core::stream::{Presenter, Scene, View};
+use zonemesh_core::zone::NotSent;
 use zonemesh_core::{Game, NodeId};
 
 /// One player in a game, which also hosts it when it is the fittest to.
@@ -21,6 +22,7 @@ pub struct Node<G: Game> {
     id: NodeId,
     code: Option<String>,
     mailbox: Arc<Mailbox<G>>,
+    presenter: Mutex<Presenter<G>>,
     commands: mpsc::UnboundedSender<Command>,
     thread: Option<JoinHandle<()>>,
 }
@@ -63,13 +65,44 @@ impl<G: Game> Node<G> {
         outcome
             .recv()
             .map_err(|_| Error::system("start the node's thread", "it ended at once"))??;
-        Ok(Self { id, code, mailbox, commands, thread: Some(thread) })
+        Ok(Self { id, code, mailbox, presenter: Mutex::default(), commands, thread: Some(thread) })
     }
 
     /// Says what the player is doing. Call it as often as you like: inputs within a tick merge,
     /// and what is held stays held until the next call.
     pub fn input(&self, input: G::Input) {
-        self.mailbox.lock().put_input(input);
+        self.mailbox.lock().intent.input(input);
+    }
+
+    /// Sends a command, which reaches the avatar's `think` once and in order.
+    pub fn command(&self, command: G::Command) -> Result<(), NotSent> {
+        self.mailbox.lock().intent.command(command)
+    }
+
+    /// What to draw now: the player's own entities predicted, and the rest moving smoothly. Call it
+    /// once a frame. The inputs that follow count as aimed at this scene.
+    ///
+    /// It runs the game's `new` once for each setup, and its `think` to predict, on this thread.
+    pub fn scene(&self) -> Scene<G> {
+        let mut presenter = self.presenter.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut contents = self.mailbox.lock();
+        contents.draws_scenes = true;
+        let views = std::mem::take(&mut contents.unshown);
+        let outlook = contents
+            .outlook
+            .as_ref()
+            .map(|outlook| outlook.with_input(contents.intent.merged_input()));
+        drop(contents);
+        views.into_iter().for_each(|(at, view)| presenter.push(at, view));
+        let scene = outlook
+            .map_or_else(Scene::default, |outlook| presenter.scene(self.mailbox.now(), &outlook));
+        self.mailbox.lock().intent.look(scene.seen());
+        scene
+    }
+
+    /// The game's events since the last call, oldest first. The newest 65,536 are kept.
+    pub fn events(&self) -> impl Iterator<Item = G::Event> + use<G> {
+        std::mem::take(&mut self.mailbox.lock().events).into_iter()
     }
 
     /// The newest view. It is empty until the player has joined, and stays as it was while there
@@ -88,10 +121,11 @@ impl<G: Game> Node<G> {
         }
     }
 
-    /// Waits up to `timeout` for an event, or for a view that hasn't been taken. Returns that
-    /// view if there is one.
+    /// Waits up to `timeout` for a view or a notice to come. Returns the newest view if it hasn't
+    /// been taken yet.
     pub fn wait(&self, timeout: Duration) -> Option<Arc<View<G>>> {
-        let mut contents = self.wait_for(timeout, |c| c.view_is_unread || !c.events.is_empty());
+        let mut contents = self.wait_for(timeout, |contents| contents.has_news);
+        contents.has_news = false;
         contents.view_is_unread.then(|| contents.take_view())
     }
 
@@ -106,9 +140,9 @@ impl<G: Game> Node<G> {
         woken.unwrap_or_else(PoisonError::into_inner).0
     }
 
-    /// What has happened since the last call, oldest first. The newest 16,384 events are kept.
-    pub fn events(&self) -> impl Iterator<Item = Event> + use<G> {
-        std::mem::take(&mut self.mailbox.lock().events).into_iter()
+    /// What has happened since the last call, oldest first. The newest 16,384 notices are kept.
+    pub fn notices(&self) -> impl Iterator<Item = Notice> + use<G> {
+        std::mem::take(&mut self.mailbox.lock().notices).into_iter()
     }
 
     /// Whether the game is going on, this node's role, and who hosts.
@@ -165,7 +199,7 @@ impl<G: Game> Drop for Epitaph<G> {
         if !contents.status.phase.is_over() {
             let mut status = Status::default();
             status.phase = Phase::Failed(Failure::Stopped);
-            contents.put_event(Event::Status(status));
+            contents.put_notice(Notice::Status(status));
         }
         self.0.changed.notify_all();
     }

@@ -8,8 +8,7 @@ use crate::driver::{Inbound, Inlet};
 use bytes::Bytes;
 use iroh::dns::DnsResolver;
 use iroh::endpoint::{
-    AckFrequencyConfig, BindError, Connection, NetReportConfig, PortmapperConfig,
-    QuicTransportConfig, VarInt, presets,
+    BindError, Connection, NetReportConfig, PortmapperConfig, QuicTransportConfig, VarInt, presets,
 };
 use iroh::{Endpoint, EndpointAddr, PublicKey, RelayMode, SecretKey, TransportAddr};
 use std::collections::{HashMap, VecDeque};
@@ -160,17 +159,14 @@ impl Transport {
 }
 
 fn tuning() -> QuicTransportConfig {
-    // Datagrams flow both ways each tick, so QUIC's acknowledgements can ride along with them.
-    let mut acks = AckFrequencyConfig::default();
-    acks.ack_eliciting_threshold(VarInt::from_u32(8))
-        .max_ack_delay(Some(Duration::from_millis(100)));
+    // The ACK frequency extension is left off: noq 1.6 writes its frame without checking for room,
+    // and panics when a handshake has nearly filled the packet.
     QuicTransportConfig::builder()
         .max_concurrent_bidi_streams(VarInt::from_u32(0))
         .max_concurrent_uni_streams(VarInt::from_u32(0))
         .max_idle_timeout(Some(VarInt::from_u32(10_000).into()))
         .initial_rtt(Duration::from_millis(30))
         .mtu_discovery_config(None)
-        .ack_frequency_config(Some(acks))
         .datagram_send_buffer_size(SEND_BUFFER)
         .datagram_receive_buffer_size(Some(4 * SEND_BUFFER))
         .build()

@@ -95,7 +95,7 @@ impl<G: Game> Checker<G> {
         has_new_view: bool,
     ) -> Result<(), Violation> {
         let Some(party) = &scene.machines[number].party else { return Ok(()) };
-        let view = has_new_view.then_some(&scene.machines[number].view);
+        let view = has_new_view.then_some(&*scene.machines[number].view);
         (self.check_owner(scene, number, party.owner()))
             .and_then(|()| self.check_copy(number, party.copy()))
             .and_then(|()| self.check_player(scene.now, number, party, view))

@@ -67,6 +67,8 @@ impl<G: Bot> Storm<G> {
             loss: self.share(MAX_LOSS),
             duplication: self.share(0.2),
             reordering: self.share(0.1),
+            burst: 1.0 + self.share(2.0),
+            bits_per_s: None,
             delay: self.span(80.0),
             jitter: self.span(40.0),
         };

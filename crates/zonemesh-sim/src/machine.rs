@@ -1,11 +1,13 @@
 //! One simulated machine: a node that may be running, a clock of its own, and what it reported.
 
+use crate::Conditions;
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::Duration;
 use zonemesh_core::hosting::Contact;
-use zonemesh_core::hosting::party::{Event, Party, Status};
-use zonemesh_core::stream::View;
-use zonemesh_core::world::Random;
+use zonemesh_core::hosting::party::{Notice, Party, Status};
+use zonemesh_core::stream::{Presenter, View};
+use zonemesh_core::world::{Profile, Random};
 use zonemesh_core::{Game, NodeId, Time};
 
 pub(crate) struct Packet {
@@ -26,9 +28,15 @@ pub(crate) struct Machine<G: Game> {
     /// What came during a pause. `None` if the machine is asleep, and receives nothing.
     pub socket_buffer: Option<Vec<Packet>>,
     pub wake_at: Time,
-    pub view: View<G>,
+    /// In place of the network's, for all that it sends and receives.
+    pub conditions: Option<Conditions>,
+    pub profile: Profile,
+    pub view: Arc<View<G>>,
+    /// Once a scene has been asked for.
+    pub presenter: Option<Presenter<G>>,
+    pub events: Vec<G::Event>,
     pub status: Status,
-    pub events: Vec<Event>,
+    pub notices: Vec<Notice>,
 }
 
 /// Keys are random, so that their order says nothing, but end in the machine's number.
@@ -58,9 +66,13 @@ impl<G: Game> Machine<G> {
             paused_until: Time::LONG_AGO,
             socket_buffer: None,
             wake_at: Time::NEVER,
-            view: View::default(),
-            status: Status::default(),
+            conditions: None,
+            profile: Profile::default(),
+            view: Arc::default(),
+            presenter: None,
             events: Vec::new(),
+            status: Status::default(),
+            notices: Vec::new(),
         }
     }
 

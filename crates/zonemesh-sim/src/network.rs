@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 use zonemesh_core::Time;
+use zonemesh_core::stream::TRANSPORT_OVERHEAD;
 use zonemesh_core::world::Random;
 
 /// As with QUIC, a dial keeps trying for a while.
@@ -12,6 +13,8 @@ const DIAL_LIFE: Duration = Duration::from_millis(1500);
 pub struct Conditions {
     /// The share that is lost.
     pub loss: f32,
+    /// Losses come in runs of about this many. At 1 or less, each is on its own.
+    pub burst: f32,
     /// The share that arrives twice.
     pub duplication: f32,
     /// The share that is held back for up to a quarter of a second, and overtaken.
@@ -20,25 +23,63 @@ pub struct Conditions {
     pub delay: Duration,
     /// Each takes up to this much longer.
     pub jitter: Duration,
+    /// The link's speed, counting the transport's own headers. Up to two seconds' worth may wait.
+    pub bits_per_s: Option<u32>,
 }
 
 /// A good local network.
 impl Default for Conditions {
     fn default() -> Self {
         let (delay, jitter) = (Duration::from_micros(500), Duration::from_micros(500));
-        Self { loss: 0.0, duplication: 0.0, reordering: 0.0, delay, jitter }
+        Self {
+            loss: 0.0,
+            burst: 1.0,
+            bits_per_s: None,
+            duplication: 0.0,
+            reordering: 0.0,
+            delay,
+            jitter,
+        }
     }
 }
 
-impl Conditions {
+/// What one direction of a link remembers from datagram to datagram.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Channel {
+    lost_last: bool,
+    busy_until: Time,
+}
+
+impl Channel {
+    const MAX_QUEUE: Duration = Duration::from_secs(2);
+
     /// How long each copy of a datagram takes; there may be none, one or two.
-    pub(crate) fn draw(&self, random: &mut Random) -> [Option<Duration>; 2] {
-        let arrives = !random.chance(self.loss);
-        [arrives, arrives && random.chance(self.duplication)].map(|arrives| {
+    pub fn carry(
+        &mut self,
+        now: Time,
+        link: &Conditions,
+        bytes: usize,
+        random: &mut Random,
+    ) -> [Option<Duration>; 2] {
+        let mut queued = Duration::ZERO;
+        if let Some(rate) = link.bits_per_s {
+            if self.busy_until - now > Self::MAX_QUEUE {
+                return [None; 2];
+            }
+            self.busy_until = self.busy_until.max(now)
+                + Duration::from_secs(8 * (bytes + TRANSPORT_OVERHEAD) as u64) / rate;
+            queued = self.busy_until - now;
+        }
+        self.lost_last = random.chance(match self.lost_last {
+            _ if link.burst <= 1.0 => link.loss,
+            true => 1.0 - 1.0 / link.burst,
+            false => link.loss / (1.0 - link.loss) / link.burst,
+        });
+        [!self.lost_last, !self.lost_last && random.chance(link.duplication)].map(|arrives| {
             arrives.then(|| {
-                let held = if random.chance(self.reordering) { random.below(250_000) } else { 0 };
-                let jitter = random.below(self.jitter.as_micros() as u32);
-                self.delay + Duration::from_micros(u64::from(held) + u64::from(jitter))
+                let held = if random.chance(link.reordering) { random.below(250_000) } else { 0 };
+                let jitter = random.below(link.jitter.as_micros() as u32);
+                queued + link.delay + Duration::from_micros(u64::from(held) + u64::from(jitter))
             })
         })
     }
@@ -48,6 +89,7 @@ impl Conditions {
 #[derive(Clone, Copy)]
 pub(crate) struct Link {
     pub cut: bool,
+    channel: Channel,
     connected: bool,
     dialled_at: Time,
     /// When something first crossed, in either direction, since both have been open.
@@ -61,6 +103,7 @@ impl Links {
     pub fn add_machine(&mut self) {
         let link = Link {
             cut: false,
+            channel: Channel::default(),
             connected: false,
             dialled_at: Time::LONG_AGO,
             working_since: Time::NEVER,
@@ -72,6 +115,10 @@ impl Links {
 
     pub fn get(&self, from: usize, to: usize) -> &Link {
         &self.0[from][to]
+    }
+
+    pub fn channel(&mut self, from: usize, to: usize) -> &mut Channel {
+        &mut self.0[from][to].channel
     }
 
     fn both(&mut self, a: usize, b: usize, change: impl Fn(&mut Link)) {

@@ -1,18 +1,18 @@
 //! One owner and any number of players, with no party around them and no standbys.
 //!
 //! The owner's work and the players' are separate calls, so each can be timed alone. A datagram
-//! takes one tick in each direction.
+//! takes one tick in each direction, and what the conditions add.
 
-use crate::World;
 use crate::machine::{node_id, number_of, seed};
+use crate::network::Channel;
+use crate::{Conditions, PlayerNo, World};
 use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::Duration;
 use zonemesh_core::stream::{Departure, View};
-use zonemesh_core::world::{Fault, Profile, Random};
-use zonemesh_core::zone::{Outbox, Owner, Player};
+use zonemesh_core::world::{Epoch, Fault, Profile, Random};
+use zonemesh_core::zone::{Intent, Outbox, Owner, Player};
 use zonemesh_core::{EntityId, Game, NodeId, Time};
-
-use crate::{Conditions, PlayerNo};
 
 /// All that was handed to the network in one direction, whether it arrived or not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -26,8 +26,27 @@ pub struct Traffic {
 /// Datagrams on their way, by the tick in which they will arrive. Each names its player.
 #[derive(Default)]
 struct Wire {
-    ticks: VecDeque<Vec<(NodeId, Vec<u8>)>>,
+    ticks: VecDeque<Outbox>,
     traffic: Traffic,
+}
+
+impl Wire {
+    fn carry(&mut self, delays: [Option<usize>; 2], player: NodeId, bytes: &[u8]) {
+        self.traffic.bytes += bytes.len() as u64;
+        self.traffic.datagrams += 1;
+        for ticks in delays.into_iter().flatten() {
+            self.ticks.resize_with(self.ticks.len().max(ticks + 1), Outbox::default);
+            self.ticks[ticks].send(player, bytes);
+        }
+    }
+}
+
+struct Member<G: Game> {
+    node: NodeId,
+    player: Player<G>,
+    conditions: Option<Conditions>,
+    /// To the player, and from it.
+    channels: [Channel; 2],
 }
 
 /// An owner with its players.
@@ -36,11 +55,11 @@ pub struct Rig<G: Game> {
     random: Random,
     conditions: Conditions,
     owner_id: NodeId,
-    owner: Owner<G>,
-    players: Vec<Option<(NodeId, Player<G>)>>,
+    pub(crate) owner: Owner<G>,
+    members: Vec<Option<Box<Member<G>>>>,
     written: Outbox,
     /// What the owner's next tick will read.
-    arrived: Vec<(NodeId, Vec<u8>)>,
+    arrived: Outbox,
     down: Wire,
     up: Wire,
 }
@@ -53,17 +72,13 @@ impl<G: Game> Rig<G> {
         let mut random = Random::new(seed_number);
         Ok(Self {
             now: Time::START,
-            conditions: Conditions {
-                delay: Duration::ZERO,
-                jitter: Duration::ZERO,
-                ..Conditions::default()
-            },
+            conditions: Conditions::default(),
             owner_id: node_id(u32::MAX as usize, &mut random),
-            owner: Owner::found(Time::START, setup, seed(&mut random), usize::MAX)?,
+            owner: Owner::found(Time::START, (setup, Epoch(1)), seed(&mut random), usize::MAX)?,
             random,
-            players: Vec::new(),
+            members: Vec::new(),
             written: Outbox::default(),
-            arrived: Vec::new(),
+            arrived: Outbox::default(),
             down: Wire::default(),
             up: Wire::default(),
         })
@@ -74,13 +89,20 @@ impl<G: Game> Rig<G> {
         self.conditions = conditions;
     }
 
+    /// Gives one player's link conditions of its own.
+    pub fn set_link(&mut self, player: PlayerNo, conditions: Conditions) {
+        self.members[player.0].iter_mut().for_each(|member| member.conditions = Some(conditions));
+    }
+
     /// Adds a player. If nothing is lost, its avatar appears in the second tick after the next
     /// [`run_players`](Self::run_players).
     pub fn join(&mut self, profile: Profile) -> PlayerNo {
-        let mut player = Player::new(Self::session(self.players.len()), profile);
+        let number = self.members.len();
+        let mut player = Player::new(Self::session(number), profile);
         player.follow(self.now, self.owner_id, self.owner.lineage().clone());
-        self.players.push(Some((node_id(self.players.len(), &mut self.random), player)));
-        PlayerNo(self.players.len() - 1)
+        let (node, channels) = (node_id(number, &mut self.random), Default::default());
+        self.members.push(Some(Box::new(Member { node, player, conditions: None, channels })));
+        PlayerNo(number)
     }
 
     fn session(number: usize) -> u64 {
@@ -89,19 +111,19 @@ impl<G: Game> Rig<G> {
 
     /// Takes a player out in the next tick.
     pub fn leave(&mut self, player: PlayerNo) {
-        if let Some((node, _)) = self.players[player.0].take() {
-            self.owner.remove_player(node);
+        if let Some(member) = self.members[player.0].take() {
+            self.owner.remove_player(member.node);
         }
     }
 
     /// The owner reads what has arrived, runs one tick, and writes every player's datagrams.
     pub fn run_owner(&mut self) {
-        for (from, bytes) in &self.arrived {
-            let number = number_of(*from);
-            if self.players[number].is_some() {
+        for (from, bytes) in self.arrived.iter() {
+            let number = number_of(from);
+            if self.members[number].is_some() {
                 self.owner.handle(
                     self.now,
-                    (*from, Self::session(number)),
+                    (from, Self::session(number)),
                     bytes,
                     &mut self.written,
                 );
@@ -114,33 +136,36 @@ impl<G: Game> Rig<G> {
     /// [`run_owner`](Self::run_owner).
     pub fn run_players(&mut self) {
         self.now = self.now + Self::PERIOD;
-        let (conditions, random) = (&self.conditions, &mut self.random);
-        let mut send = |wire: &mut Wire, least_ticks: usize, player: NodeId, bytes: &[u8]| {
-            wire.traffic.bytes += bytes.len() as u64;
-            wire.traffic.datagrams += 1;
-            for delay in conditions.draw(random).into_iter().flatten() {
-                let ticks = least_ticks + delay.div_duration_f32(Self::PERIOD) as usize;
-                wire.ticks.resize_with(wire.ticks.len().max(ticks + 1), Vec::new);
-                wire.ticks[ticks].push((player, bytes.to_vec()));
-            }
+        let mut delays = |member: &mut Member<G>, way: usize, bytes: &[u8]| {
+            let conditions = member.conditions.as_ref().unwrap_or(&self.conditions);
+            let delays =
+                member.channels[way].carry(self.now, conditions, bytes.len(), &mut self.random);
+            delays.map(|delay| Some(way + delay?.div_duration_f32(Self::PERIOD) as usize))
         };
-        self.written.iter().for_each(|(to, bytes)| send(&mut self.down, 0, to, bytes));
+        for (to, bytes) in self.written.iter() {
+            let member = self.members[number_of(to)].as_mut();
+            self.down.carry(member.map_or([None; 2], |member| delays(member, 0, bytes)), to, bytes);
+        }
         self.written.clear();
 
-        let mut arrivals = self.down.ticks.pop_front().unwrap_or_default();
-        arrivals.sort_by_key(|(to, _)| number_of(*to));
-        let mut arrivals = arrivals.iter().peekable();
-        for (number, seat) in self.players.iter_mut().enumerate() {
-            let own = std::iter::from_fn(|| arrivals.next_if(|(to, _)| number_of(*to) == number));
-            let Some((node, player)) = seat else {
-                own.for_each(drop);
-                continue;
-            };
-            own.for_each(|(_, bytes)| {
-                player.handle(self.now, self.owner_id, bytes, &mut self.written)
+        let arrivals = self.down.ticks.pop_front().unwrap_or_default();
+        let mut arrivals: Vec<_> =
+            arrivals.iter().map(|(to, bytes)| (number_of(to), bytes)).collect();
+        arrivals.sort_by_key(|(number, _)| *number);
+        let mut arrivals = &arrivals[..];
+        for (number, member) in self.members.iter_mut().enumerate() {
+            let own;
+            (own, arrivals) =
+                arrivals.split_at(arrivals.iter().take_while(|(to, _)| *to == number).count());
+            let Some(member) = member else { continue };
+            own.iter().for_each(|(_, bytes)| {
+                member.player.handle(self.now, self.owner_id, bytes, &mut self.written)
             });
-            player.advance(self.now, &mut self.written);
-            self.written.iter().for_each(|(_, bytes)| send(&mut self.up, 1, *node, bytes));
+            member.player.take_views().for_each(drop);
+            member.player.advance(self.now, &mut self.written);
+            self.written
+                .iter()
+                .for_each(|(_, bytes)| self.up.carry(delays(member, 1, bytes), member.node, bytes));
             self.written.clear();
         }
         self.arrived = self.up.ticks.pop_front().unwrap_or_default();
@@ -152,24 +177,30 @@ impl<G: Game> Rig<G> {
         self.run_players();
     }
 
-    /// Gives a player an input.
-    ///
-    /// # Panics
-    /// If the input is too large to send.
-    pub fn input(&mut self, player: PlayerNo, input: &G::Input) {
-        if let Some((_, player)) = &mut self.players[player.0] {
-            player.input(input).expect("an input that can be sent");
-        }
+    fn player(&mut self, player: PlayerNo) -> Option<&mut Player<G>> {
+        Some(&mut self.members[player.0].as_mut()?.player)
+    }
+
+    /// Where to put a player's inputs and commands, unless it has left.
+    pub fn intent(&mut self, player: PlayerNo) -> Option<&mut Intent<G>> {
+        self.player(player).map(Player::intent)
     }
 
     /// What a player sees. It is empty once the player has left.
-    pub fn view(&self, player: PlayerNo) -> View<G> {
-        self.players[player.0].as_ref().map_or_else(View::default, |(_, player)| player.view())
+    pub fn view(&self, player: PlayerNo) -> Arc<View<G>> {
+        self.members[player.0]
+            .as_ref()
+            .map_or_else(Arc::default, |member| member.player.view().clone())
     }
 
     /// The entities that have left a player's view since the last call.
     pub fn take_gone(&mut self, player: PlayerNo) -> Vec<(EntityId, Departure)> {
-        self.players[player.0].as_mut().map_or_else(Vec::new, |(_, player)| player.take_gone())
+        self.player(player).map_or_else(Vec::new, Player::take_gone)
+    }
+
+    /// A player's events since the last call.
+    pub fn take_events(&mut self, player: PlayerNo) -> Vec<G::Event> {
+        self.player(player).map_or_else(Vec::new, Player::take_events)
     }
 
     /// What went wrong in the game's hooks since the last call.

@@ -8,16 +8,17 @@ use crate::network::{Conditions, Links};
 use crate::{Bot, World};
 use engine::Queue;
 use std::time::Duration;
-use zonemesh_core::hosting::party::{Config, Entry, Event, Party, Phase, Role, Secret, Status};
-use zonemesh_core::stream::View;
-use zonemesh_core::world::{Profile, Random};
-use zonemesh_core::{Game, NodeId, Time};
+use zonemesh_core::hosting::party::{Config, Entry, Notice, Party, Phase, Role, Secret, Status};
+use zonemesh_core::stream::{Scene, View};
+use zonemesh_core::world::Random;
+use zonemesh_core::zone::{Intent, NotSent};
+use zonemesh_core::{Game, NodeId, Replicated, Time};
 
 /// One of a simulation's players. They are numbered from 0 as they are added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PlayerNo(pub usize);
 
-type Play<G> = fn(&View<G>, &mut Random) -> <G as Game>::Input;
+type Play<G> = fn(&View<G>, &mut Random, &mut Intent<G>);
 
 /// A party of simulated machines, each running the real protocol.
 ///
@@ -40,7 +41,7 @@ pub struct Sim<G: Game> {
 impl<G: Bot> Sim<G> {
     /// Lets every player play by [`Bot::play`], and checks [`Bot::check`] after every tick.
     pub fn with_bots(mut self) -> Self {
-        self.play = Some(G::play);
+        self.play = Some(crate::act);
         self.checker.game_rule = G::check;
         self
     }
@@ -80,16 +81,33 @@ impl<G: Game> Sim<G> {
         self.conditions = conditions;
     }
 
-    /// Starts a player on a new machine.
+    /// Gives all that one player sends and receives conditions of its own.
+    pub fn set_link(&mut self, player: PlayerNo, conditions: Conditions) {
+        self.note(format_args!("player {} has {conditions:?}", player.0));
+        self.machines[player.0].conditions = Some(conditions);
+    }
+
+    /// Starts a player on a new machine. Its name is "player" and its number.
     pub fn add_player(&mut self, weight: u8) -> PlayerNo {
         self.add_drifting_player(weight, 0.0)
     }
 
     /// Starts a player whose clock runs fast by this share, or slow if it is negative.
     pub fn add_drifting_player(&mut self, weight: u8, drift: f32) -> PlayerNo {
+        self.add(weight, |machine| machine.drift_ppm = (drift.clamp(-0.5, 0.5) * 1e6) as i64)
+    }
+
+    /// Starts a player who brings a value for the game's `join`.
+    pub fn add_player_bringing(&mut self, weight: u8, value: &impl Replicated) -> PlayerNo {
+        self.add(weight, |machine| machine.profile.bring(value))
+    }
+
+    fn add(&mut self, weight: u8, adjust: impl FnOnce(&mut Machine<G>)) -> PlayerNo {
         let player = PlayerNo(self.machines.len());
-        let machine = Machine::new(player.0, weight, &mut self.random);
-        self.machines.push(Machine { drift_ppm: (drift.clamp(-0.5, 0.5) * 1e6) as i64, ..machine });
+        let mut machine = Machine::new(player.0, weight, &mut self.random);
+        machine.profile.set_name(format!("player {}", player.0));
+        adjust(&mut machine);
+        self.machines.push(machine);
         self.links.add_machine();
         self.restart(player);
         player
@@ -101,8 +119,6 @@ impl<G: Game> Sim<G> {
         let entry = if self.beacons { Entry::FindOrOpen } else { self.find_ticket() };
         let weight = self.machines[player.0].weight;
         self.note(format_args!("player {} starts, with weight {weight}", player.0));
-        let mut profile = Profile::default();
-        profile.set_name(format!("player {}", player.0));
         let machine = &mut self.machines[player.0];
         let config = Config {
             me: machine.contact.clone(),
@@ -110,11 +126,11 @@ impl<G: Game> Sim<G> {
             secret: Secret::from_bytes([7; 16]),
             entry,
             weight,
-            profile,
+            profile: machine.profile.clone(),
             setup: self.setup.clone(),
         };
         machine.party = Some(Party::new(machine.clock(self.now), config));
-        (machine.view, machine.status) = Default::default();
+        (machine.view, machine.status, machine.presenter) = Default::default();
         self.schedule(player.0);
     }
 
@@ -154,7 +170,34 @@ impl<G: Game> Sim<G> {
 
     /// Gives a player's node an input, as a game's loop would.
     pub fn input(&mut self, player: PlayerNo, input: &G::Input) {
-        self.with_party(player, |party, _| party.input(input));
+        self.with_party(player, |party, _| party.player_mut().intent().input(input.clone()));
+    }
+
+    /// Gives a player's node a command.
+    pub fn command(&mut self, player: PlayerNo, command: G::Command) -> Result<(), NotSent> {
+        let party = self.machines[player.0].party.as_mut();
+        party.map_or(Ok(()), |party| party.player_mut().intent().command(command))
+    }
+
+    /// What a player would draw now. The inputs that follow count as aimed at it. The first call
+    /// only starts the gathering of views, and gives an empty scene.
+    pub fn scene(&mut self, player: PlayerNo) -> Scene<G> {
+        let machine = &mut self.machines[player.0];
+        let now = machine.clock(self.now);
+        let Some(player) = machine.party.as_mut().map(Party::player_mut) else {
+            return Scene::default();
+        };
+        let scene = machine
+            .presenter
+            .get_or_insert_default()
+            .scene(now, &player.outlook().with_input(None));
+        player.intent().look(scene.seen());
+        scene
+    }
+
+    /// A player's events since the last call.
+    pub fn take_events(&mut self, player: PlayerNo) -> Vec<G::Event> {
+        std::mem::take(&mut self.machines[player.0].events)
     }
 
     /// Hands a player a datagram as if another had sent it.
@@ -338,9 +381,9 @@ impl<G: Game> Sim<G> {
         &self.machines[player.0].status
     }
 
-    /// A player's events since the last call, other than changes of status.
-    pub fn take_events(&mut self, player: PlayerNo) -> Vec<Event> {
-        std::mem::take(&mut self.machines[player.0].events)
+    /// A player's notices since the last call, other than changes of status.
+    pub fn take_notices(&mut self, player: PlayerNo) -> Vec<Notice> {
+        std::mem::take(&mut self.machines[player.0].notices)
     }
 
     /// The owner, if there is exactly one.

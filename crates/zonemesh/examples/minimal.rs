@@ -16,6 +16,8 @@ impl Game for Tag {
     type Entity = Runner;
     type Input = Vec2; // the direction to run in
     type Effect = (); // "you are tagged"
+    type Command = ();
+    type Event = ();
     type Setup = ();
 
     fn new(_: &()) -> Self {

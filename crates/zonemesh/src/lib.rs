@@ -8,17 +8,19 @@
 //! | To | See |
 //! |---|---|
 //! | write the rules | [`Game`], [`Tick`], [`Area`], [`Replicated`](trait@Replicated) |
-//! | play | [`Node`], [`Hosting`], [`View`] |
-//! | show who hosts, or why play has stopped | [`Status`], [`Event`] |
+//! | play | [`Node`], [`Hosting`], [`Scene`], [`View`] |
+//! | show who hosts, or why play has stopped | [`Status`], [`Notice`] |
 //! | test under crashes and bad networks | [`sim`] |
 
 pub use zonemesh_core::hosting::Mismatch;
 pub use zonemesh_core::hosting::party::{
-    CodeError, Event, Failure, Member, Phase, Role, Status, TicketError,
+    CodeError, Failure, Member, Notice, Phase, Role, Status, TicketError,
 };
-pub use zonemesh_core::stream::{Departure, View};
-pub use zonemesh_core::world::{Area, Deal, Fault, Joining, Random, Refusal, Tick};
-pub use zonemesh_core::zone::InputTooLarge;
+pub use zonemesh_core::stream::{Departure, Scene, View};
+pub use zonemesh_core::world::{
+    Area, Audience, Bodies, Deal, Fault, Joining, Random, Refusal, SpaceId, Tick, Visibility,
+};
+pub use zonemesh_core::zone::NotSent;
 pub use zonemesh_core::{EntityId, Game, NodeId, Replicated, Vec2, Vec3, glam};
 pub use zonemesh_net::{Error, Hosting, Node};
 
@@ -27,13 +29,15 @@ pub use zonemesh_core::__derive;
 
 /// A game's own tests, in virtual time.
 pub mod sim {
-    pub use zonemesh_core::world::{Profile, Seat};
+    pub use zonemesh_core::world::{Finding, Profile, Seat};
+    pub use zonemesh_core::zone::Intent;
     pub use zonemesh_sim::*;
 }
 
 /// What nearly every game imports.
 pub mod prelude {
     pub use crate::{
-        Area, Deal, EntityId, Game, Hosting, Joining, Node, Refusal, Replicated, Tick, Vec2, View,
+        Area, Audience, Deal, EntityId, Game, Hosting, Joining, Node, Refusal, Replicated, Scene,
+        Tick, Vec2, Vec3, View, Visibility,
     };
 }

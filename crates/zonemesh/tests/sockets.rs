@@ -3,7 +3,7 @@
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 use zonemesh::prelude::*;
-use zonemesh::{Error, Event, Failure, Phase, Random, Role, TicketError};
+use zonemesh::{Error, Failure, Notice, Phase, Random, Role, TicketError};
 
 /// `BUILD` stands for builds of one game that differ.
 struct Counting<const BUILD: u8, I = Keys>(std::marker::PhantomData<fn(I)>);
@@ -41,6 +41,8 @@ impl<const BUILD: u8, I: Pressed> Game for Counting<BUILD, I> {
     type Entity = Counter;
     type Input = I;
     type Effect = ();
+    type Command = ();
+    type Event = ();
     type Setup = ();
 
     fn new((): &()) -> Self {
@@ -154,8 +156,8 @@ fn builds_that_differ_refuse_each_other_and_both_can_tell_how() {
 
     let mut told = String::new();
     wait_until(|| {
-        told.extend(host.events().map(|e| {
-            if let Event::Mismatch(_, how) = e { how.to_string() } else { String::new() }
+        told.extend(host.notices().map(|e| {
+            if let Notice::Mismatch(_, how) = e { how.to_string() } else { String::new() }
         }));
         told.contains(r#""2.0" there and "1.0" here"#) && told.contains("the Input type differs")
     });
@@ -218,7 +220,7 @@ fn a_party_of_weight_zero_says_that_nobody_can_host() {
 fn an_oversized_input_is_reported_and_play_goes_on() {
     let node = playing(Hosting::new_party());
     node.input(Keys(false, "x".repeat(600)));
-    wait_until(|| node.events().any(|event| matches!(event, Event::InputTooLarge(_))));
+    wait_until(|| node.notices().any(|event| matches!(event, Notice::NotSent(_))));
     press(&node, 1);
 }
 

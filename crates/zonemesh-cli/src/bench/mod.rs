@@ -1,9 +1,11 @@
 //! `zonemesh bench`: the measurements behind `docs/performance.md`.
 
+pub mod crowd;
 pub mod failover;
 mod puppets;
 pub mod replay;
 mod trace;
+mod truth;
 
 /// The value that this share of `values` doesn't exceed.
 fn quantile(values: &[f64], share: f64) -> f64 {

@@ -72,6 +72,8 @@ impl Game for Puppets {
     type Entity = Actor;
     type Input = ();
     type Effect = ();
+    type Command = ();
+    type Event = ();
     type Setup = Script;
 
     fn new(Script(rows): &Script) -> Self {

@@ -1,12 +1,13 @@
 //! A bot for the coin game: it goes for whatever pays best for the distance, lying or carried.
 
-use super::{Coins, Keys, Thing};
+use super::{Coins, Keys, Speech, Thing};
 use zonemesh::sim::{Bot, World};
 use zonemesh::{Random, Vec2, View};
 
 const DASH_FROM_M: f32 = 3.5;
 /// Bots run a little slower than people, who are then able to win.
 const PACE: f32 = 0.8;
+const CRIES: [&str; 4] = ["Ouch!", "Those were mine!", "I'll be back for those.", "Hey!"];
 
 impl Bot for Coins {
     fn play(view: &View<Self>, random: &mut Random) -> Keys {
@@ -33,6 +34,12 @@ impl Bot for Coins {
         let in_range = target
             .is_some_and(|thing| thing.runner.is_some() && goal.distance(me.at) < DASH_FROM_M);
         Keys { x, y, dash: in_range && random.chance(0.3) }
+    }
+
+    fn command(view: &View<Self>, random: &mut Random) -> Option<Speech> {
+        let is_stunned = view.avatar()?.runner.as_ref()?.stun_ticks > 0;
+        let say = CRIES[random.below(CRIES.len() as u32) as usize];
+        (is_stunned && random.chance(0.008)).then(|| Speech { say: say.into() })
     }
 
     fn check(world: &World<Self>) -> Result<(), String> {

@@ -21,6 +21,10 @@ const PICK_UP_M: f32 = 1.1;
 const KNOCK_M: f32 = 1.7;
 /// The most piles that one knock or one leaver scatters.
 const MAX_PILES: u32 = 8;
+/// A player may say a line each second, and five at once.
+const TICKS_PER_LINE: u64 = 20;
+const LINES_AT_ONCE: u64 = 5;
+const MAX_LINE_CHARS: usize = 120;
 
 /// The rules.
 pub struct Coins(Options);
@@ -72,6 +76,9 @@ struct Runner {
     #[zone(private)]
     reload_ticks: u8,
     away: bool,
+    /// The tick by which what it has said is paid for.
+    #[zone(private)]
+    talked_until: u64,
 }
 
 /// What a player does in a tick.
@@ -94,6 +101,25 @@ pub enum Touch {
     Knock(#[zone(angle, bits = 8)] f32),
 }
 
+/// What a player asks for.
+#[derive(Clone, Replicated, Deserialize)]
+pub struct Speech {
+    say: String,
+}
+
+/// A line of chat.
+#[derive(Clone, Replicated, Serialize)]
+pub struct Line {
+    from: String,
+    #[serde(serialize_with = "as_text")]
+    avatar: EntityId,
+    text: String,
+}
+
+fn as_text<S: serde::Serializer>(id: &EntityId, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_str(id)
+}
+
 impl Thing {
     fn pile(at: Vec2, coins: u32, slide: Vec2) -> Self {
         Self { at, facing: 0.0, coins, slide, runner: None }
@@ -110,6 +136,8 @@ impl Game for Coins {
     type Entity = Thing;
     type Input = Keys;
     type Effect = Touch;
+    type Command = Speech;
+    type Event = Line;
     type Setup = Options;
 
     fn new(options: &Options) -> Self {
@@ -137,6 +165,9 @@ impl Game for Coins {
         if let Some(keys) = tick.input() {
             suffer_knocks(me, tick);
             run(me, keys, tick);
+            chat(me, tick);
+        } else if me.slide == Vec2::ZERO {
+            tick.sleep();
         }
         me.at = (me.at + me.slide).clamp(Vec2::splat(BODY_M), Vec2::splat(self.0.size - BODY_M));
         me.slide = if me.slide.length() > 0.08 { me.slide * 0.8 } else { Vec2::ZERO };
@@ -196,6 +227,19 @@ fn run(me: &mut Thing, keys: &Keys, tick: &mut Tick<Coins>) {
             Some(_) if dashing => tick.send(id, Touch::Knock(me.facing)),
             None if other.at.distance(me.at) < PICK_UP_M => tick.exchange(id, Touch::PickUp),
             _ => {}
+        }
+    }
+}
+
+fn chat(me: &mut Thing, tick: &mut Tick<Coins>) {
+    let Some(runner) = &mut me.runner else { return };
+    for Speech { say } in tick.commands() {
+        let until = runner.talked_until.max(tick.number()) + TICKS_PER_LINE;
+        if until - tick.number() <= LINES_AT_ONCE * TICKS_PER_LINE {
+            runner.talked_until = until;
+            let text = say.chars().filter(|c| !c.is_control()).take(MAX_LINE_CHARS).collect();
+            let line = Line { from: runner.name.clone(), avatar: tick.id(), text };
+            tick.emit(Audience::Everyone, line);
         }
     }
 }

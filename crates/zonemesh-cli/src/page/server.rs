@@ -24,13 +24,14 @@ use zonemesh::Node;
 const MAX_PAGES: usize = 16;
 const MAX_MESSAGE_BYTES: usize = 4096;
 /// A page that falls this many messages behind skips some.
-const BACKLOG: usize = 32;
+const BACKLOG: usize = 128;
 const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'";
 
 /// Where the game's loop meets the open pages.
 pub struct Hub {
     messages: broadcast::Sender<Utf8Bytes>,
     status: watch::Sender<Utf8Bytes>,
+    avatar: watch::Sender<Utf8Bytes>,
     kill: AtomicBool,
 }
 
@@ -48,6 +49,11 @@ impl Hub {
         self.status.send_replace(status.to_string().into());
     }
 
+    /// A page that is busy skips to the newest.
+    pub fn set_avatar(&self, avatar: &serde_json::Value) {
+        self.avatar.send_replace(avatar.to_string().into());
+    }
+
     pub fn take_kill(&self) -> bool {
         self.kill.swap(false, Ordering::Relaxed)
     }
@@ -55,8 +61,9 @@ impl Hub {
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase")]
-enum FromPage<I> {
+enum FromPage<I, C> {
     Input { input: I },
+    Command { command: C },
     Kill,
 }
 
@@ -73,18 +80,23 @@ pub fn listen(port: Option<u16>) -> Result<TcpListener> {
 
 pub fn serve<G: Playable>(listener: TcpListener, session: &Session<G>) -> Result<Arc<Hub>> {
     let (messages, status) = (broadcast::Sender::new(BACKLOG), watch::Sender::default());
-    let hub = Arc::new(Hub { messages, status, kill: AtomicBool::new(false) });
+    let hub = Arc::new(Hub {
+        messages,
+        status,
+        avatar: watch::Sender::default(),
+        kill: AtomicBool::new(false),
+    });
     let app = Router::new()
         .route("/ws", get(upgrade::<G>))
         .fallback(get(file::<G::Page>))
         .with_state((hub.clone(), Arc::downgrade(&session.node)))
         .layer(middleware::from_fn_with_state(listener.local_addr()?.port(), guard));
     listener.set_nonblocking(true)?;
-    let _context = session.runtime.enter();
+    let _context = session.signals.runtime.enter();
     let listener = tokio::net::TcpListener::from_std(listener)?;
     let listener =
         axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
-    session.runtime.spawn(axum::serve(listener, app).into_future());
+    session.signals.runtime.spawn(axum::serve(listener, app).into_future());
     Ok(hub)
 }
 
@@ -133,19 +145,15 @@ async fn upgrade<G: Playable>(
     }
     socket.max_message_size(MAX_MESSAGE_BYTES).max_frame_size(MAX_MESSAGE_BYTES).on_upgrade(
         async move |socket| {
-            let give = |input| _ = node.upgrade().map(|node| node.input(input));
-            converse(socket, &hub, give).await;
+            converse(socket, &hub, &node).await;
             // A page that closes with a key down must not leave the avatar running.
-            give(G::Input::default());
+            node.upgrade().inspect(|node| node.input(G::Input::default()));
         },
     )
 }
 
-async fn converse<I: serde::de::DeserializeOwned>(
-    mut socket: WebSocket,
-    hub: &Hub,
-    give: impl Fn(I),
-) {
+async fn converse<G: Playable>(mut socket: WebSocket, hub: &Hub, node: &Weak<Node<G>>) {
+    let mut avatar = hub.avatar.subscribe();
     let (mut messages, mut status) = (hub.messages.subscribe(), hub.status.subscribe());
     status.mark_changed();
     loop {
@@ -153,10 +161,15 @@ async fn converse<I: serde::de::DeserializeOwned>(
             biased;
             Ok(()) = status.changed() => status.borrow_and_update().clone(),
             message = messages.recv() => message.unwrap_or_default(),
+            Ok(()) = avatar.changed() => avatar.borrow_and_update().clone(),
             incoming = socket.recv() => {
-                let Some(Ok(incoming)) = incoming else { return };
+                let (Some(Ok(incoming)), Some(node)) = (incoming, node.upgrade()) else { return };
                 match serde_json::from_slice(&incoming.into_data()) {
-                    Ok(FromPage::Input { input }) => give(input),
+                    Ok(FromPage::Input { input }) => node.input(input),
+                    Ok(FromPage::Command { command }) => {
+                        let problem = node.command(command).err().map(|problem| problem.to_string());
+                        problem.inspect(|text| hub.publish(&serde_json::json!({"type": "notice", "text": text})));
+                    }
                     Ok(FromPage::Kill) => hub.kill.store(true, Ordering::Relaxed),
                     Err(_) => {}
                 }

@@ -81,13 +81,22 @@ impl BitWriter {
     #[inline]
     pub(crate) fn copy(&mut self, source: &Self, range: Range<usize>) {
         let mut at = range.start;
-        while at + 64 <= range.end {
-            self.put(source.word_at(at), 64);
-            at += 64;
+        let (first, shift, used) = (at / 64, (at % 64) as u32, self.used);
+        let whole = (range.len() / 64).min(source.words.len().saturating_sub(first + 1));
+        if whole > 0 {
+            let mut tail = self.tail;
+            self.words.extend(source.words[first..=first + whole].array_windows().map(
+                |&[low, high]| {
+                    let word = low >> shift | high << 1 << (63 - shift);
+                    std::mem::replace(&mut tail, word >> 1 >> (63 - used)) | word << used
+                },
+            ));
+            (self.tail, at) = (tail, at + whole * 64);
         }
-        if at < range.end {
-            let count = (range.end - at) as u32;
+        while at < range.end {
+            let count = (range.end - at).min(64) as u32;
             self.put(source.word_at(at) & low_bits(count), count);
+            at += 64;
         }
     }
 
@@ -111,18 +120,20 @@ impl BitWriter {
         (self.tail, self.used) = (0, 0);
     }
 
-    /// Appends the string to `bytes`, padded with zeros to a whole byte.
-    pub(crate) fn write_to(&self, bytes: &mut Vec<u8>) {
-        let end = bytes.len() + self.len().div_ceil(8);
-        bytes.reserve(self.words.len() * 8 + 8);
-        bytes.extend(self.words.iter().flat_map(|word| word.to_le_bytes()));
-        bytes.extend(self.tail.to_le_bytes());
+    /// Appends a range of the string's bytes, which starts at a multiple of eight. The last byte
+    /// is padded with zeros.
+    #[inline]
+    pub(crate) fn write_to(&self, range: Range<usize>, bytes: &mut Vec<u8>) {
+        let end = bytes.len() + range.len();
+        let words = &self.words[range.start / 8..range.end.div_ceil(8).min(self.words.len())];
+        bytes.extend(words.iter().flat_map(|word| word.to_le_bytes()));
+        bytes.extend_from_slice(&self.tail.to_le_bytes()[..end.saturating_sub(bytes.len())]);
         bytes.truncate(end);
     }
 
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         let mut bytes = Vec::new();
-        self.write_to(&mut bytes);
+        self.write_to(0..self.len().div_ceil(8), &mut bytes);
         bytes
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Every item of a list takes at least a bit, so a claimed length is bounded by the message.
 
-use super::{BitReader, BitWriter, Decoded, Format, Lens, Malformed, Replicated};
+use super::{BitReader, BitWriter, Decoded, Format, Lens, Malformed, Replicated, Visitor};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::IndexMut;
 
@@ -75,6 +75,12 @@ macro_rules! items {
         fn same(&self, other: &Self, lens: Lens) -> bool {
             self.len() == other.len()
                 && self.iter().zip(other).all(|(a, b)| a.same(b, lens.with_pose()))
+        }
+
+        fn visit(&mut self, format: Format, visitor: &mut Visitor) {
+            for (index, item) in self.iter_mut().enumerate() {
+                visitor.within(&index, |visitor| item.visit(format, visitor));
+            }
         }
 
         fn release(&mut self) {

@@ -1,7 +1,7 @@
 //! Floats and glam's vectors. A float travels as a whole number of steps, as its `Format` says.
 
 use super::bits::low_bits;
-use super::{BitReader, BitWriter, Decoded, Format, Lens, Replicated};
+use super::{BitReader, BitWriter, Decoded, Format, Lens, Replicated, Visitor};
 use glam::{IVec2, IVec3, Quat, UVec2, Vec2, Vec3, Vec4};
 use std::collections::{BTreeMap, VecDeque};
 use std::f64::consts::TAU;
@@ -121,6 +121,12 @@ macro_rules! floats {
                 *self = Self::from_steps(steps, format);
                 Ok(())
             }
+
+            fn visit(&mut self, _: Format, visitor: &mut Visitor) {
+                if let Some(value) = visitor.float(f64::from(*self)) {
+                    *self = value as Self;
+                }
+            }
         }
 
         impl Floats for $ty {}
@@ -190,6 +196,14 @@ macro_rules! vectors {
                 parts.iter_mut().try_for_each(|part| part.read_change(format, lens, bits))?;
                 *self = Self::from_array(parts);
                 Ok(())
+            }
+
+            fn visit(&mut self, format: Format, visitor: &mut Visitor) {
+                let mut parts = self.to_array();
+                for (part, axis) in parts.iter_mut().zip(["x", "y", "z", "w"]) {
+                    visitor.within(&axis, |visitor| part.visit(format, visitor));
+                }
+                *self = Self::from_array(parts);
             }
         }
     )*};

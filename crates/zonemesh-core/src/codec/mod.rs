@@ -10,11 +10,15 @@ mod pose;
 mod scalars;
 #[cfg(test)]
 mod tests;
+mod visitor;
 mod wrappers;
 
 pub use bits::{BitReader, BitWriter, Decoded, Malformed};
 pub use floats::{takes_angle, takes_precision};
-pub use pose::{Motion, Place, Pose};
+pub use pose::{Motion, Place, Placement, Pose};
+pub use visitor::Visitor;
+
+pub(crate) use visitor::{Leaf, fields_of};
 
 use glam::Vec2;
 
@@ -110,6 +114,22 @@ pub trait Replicated: Clone + Send + Sync + 'static {
     #[inline]
     fn set_pose(&mut self, _pose: &Pose) {}
 
+    #[doc(hidden)]
+    #[inline]
+    fn placement(&self) -> Option<Placement> {
+        None
+    }
+
+    #[doc(hidden)]
+    #[inline]
+    fn set_placement(&mut self, _placement: &Placement) {}
+
+    /// Shows each field to a tool that names them.
+    #[doc(hidden)]
+    fn visit(&mut self, _format: Format, visitor: &mut Visitor) {
+        visitor.other(to_bytes(self));
+    }
+
     /// Folds in an input that came later in the same tick.
     #[doc(hidden)]
     fn merge(&mut self, later: &Self) {
@@ -194,11 +214,6 @@ pub(crate) fn read_if_changed<T: Replicated>(
 
 /// Merges inputs of different variants: the later wins, unless that would lose a press.
 pub fn merge_variant<T: Replicated>(input: &mut T, later: &T) {
-    let has_press = |input: &T| {
-        let mut held = input.clone();
-        held.release();
-        !held.same(input, Lens::ALL)
-    };
     if has_press(later) || !has_press(input) {
         input.clone_from(later);
     }
@@ -217,6 +232,13 @@ pub const fn one_position(mut fields: &[bool]) -> bool {
         fields = rest;
     }
     found
+}
+
+/// Whether an input has a press in it.
+pub(crate) fn has_press<T: Replicated>(input: &T) -> bool {
+    let mut held = input.clone();
+    held.release();
+    !held.same(input, Lens::ALL)
 }
 
 /// A hash of a type's layout.

@@ -7,6 +7,7 @@ use super::bits::{low_bits, unzigzag, zigzag};
 use super::floats::{Angle, Steps, shortest_turn};
 use super::{BitReader, BitWriter, Decoded, Format};
 use glam::{Vec2, Vec3};
+use std::f32::consts::{PI, TAU};
 
 /// A position and a heading, in steps.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,13 +27,53 @@ struct Layout {
 }
 
 /// How a pose changed in one tick.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, crate::Replicated)]
 pub struct Motion([i32; 4]);
 
 impl Motion {
     #[inline]
     pub(crate) fn is_rest(self) -> bool {
         self == Self::default()
+    }
+
+    pub(crate) fn reversed(self) -> Self {
+        Self(self.0.map(i32::wrapping_neg))
+    }
+}
+
+/// A position and a heading that need not lie on whole steps, as between two ticks. A position on
+/// a plane has its `y` in `z`.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Placement {
+    pub(crate) at: Vec3,
+    pub(crate) heading: f32,
+}
+
+impl Placement {
+    /// Adds the angle that stands beside the position.
+    pub fn with_heading<T: Angle>(self, angle: &T) -> Self {
+        Self { heading: (*angle).into(), ..self }
+    }
+
+    /// Writes the heading back into its field.
+    pub fn put_heading<T: Angle>(&self, angle: &mut T) {
+        *angle = self.heading.rem_euclid(TAU).into();
+    }
+
+    /// What must be added to `other` to get here, turning the short way round.
+    pub(crate) fn minus(self, other: Self) -> Self {
+        Self {
+            at: self.at - other.at,
+            heading: (self.heading - other.heading + PI).rem_euclid(TAU) - PI,
+        }
+    }
+
+    pub(crate) fn plus(self, offset: Self, share: f32) -> Self {
+        Self { at: self.at + offset.at * share, heading: self.heading + offset.heading * share }
+    }
+
+    pub(crate) fn toward(self, other: Self, share: f32) -> Self {
+        self.plus(other.minus(self), share)
     }
 }
 
@@ -127,6 +168,10 @@ pub trait Place: Sized {
     fn pose(&self, format: Format) -> Pose;
     /// The point that `pose` stands for.
     fn from_pose(pose: &Pose) -> Self;
+    /// The point in space.
+    fn placement(&self) -> Placement;
+    /// The point that `placement` stands for.
+    fn from_placement(placement: &Placement) -> Self;
 }
 
 impl Place for Vec2 {
@@ -144,6 +189,14 @@ impl Place for Vec2 {
     fn from_pose(pose: &Pose) -> Self {
         Self::new(pose.coordinate(0), pose.coordinate(1))
     }
+
+    fn placement(&self) -> Placement {
+        Vec3::new(self.x, 0.0, self.y).placement()
+    }
+
+    fn from_placement(placement: &Placement) -> Self {
+        placement.at.ground()
+    }
 }
 
 impl Place for Vec3 {
@@ -160,5 +213,13 @@ impl Place for Vec3 {
     #[inline]
     fn from_pose(pose: &Pose) -> Self {
         Self::new(pose.coordinate(0), pose.coordinate(2), pose.coordinate(1))
+    }
+
+    fn placement(&self) -> Placement {
+        Placement { at: *self, heading: 0.0 }
+    }
+
+    fn from_placement(placement: &Placement) -> Self {
+        placement.at
     }
 }

@@ -1,8 +1,8 @@
 //! `Option`, `Box` and tuples.
 
 use super::{
-    BitReader, BitWriter, Decoded, Format, Lens, Pose, Replicated, merge_variant, read_if_changed,
-    write_if_changed,
+    BitReader, BitWriter, Decoded, Format, Lens, Placement, Pose, Replicated, Visitor,
+    merge_variant, read_if_changed, write_if_changed,
 };
 use glam::Vec2;
 
@@ -74,6 +74,18 @@ impl<T: Replicated> Replicated for Option<T> {
         self.iter_mut().for_each(|value| value.set_pose(pose));
     }
 
+    fn placement(&self) -> Option<Placement> {
+        self.as_ref()?.placement()
+    }
+
+    fn set_placement(&mut self, placement: &Placement) {
+        self.iter_mut().for_each(|value| value.set_placement(placement));
+    }
+
+    fn visit(&mut self, format: Format, visitor: &mut Visitor) {
+        self.iter_mut().for_each(|value| value.visit(format, visitor));
+    }
+
     fn merge(&mut self, later: &Self) {
         match (self, later) {
             (Some(value), Some(later)) => value.merge(later),
@@ -132,6 +144,18 @@ impl<T: Replicated> Replicated for Box<T> {
 
     fn set_pose(&mut self, pose: &Pose) {
         T::set_pose(self, pose);
+    }
+
+    fn placement(&self) -> Option<Placement> {
+        T::placement(self)
+    }
+
+    fn set_placement(&mut self, placement: &Placement) {
+        T::set_placement(self, placement);
+    }
+
+    fn visit(&mut self, format: Format, visitor: &mut Visitor) {
+        T::visit(self, format, visitor);
     }
 
     fn merge(&mut self, later: &Self) {

@@ -15,7 +15,7 @@ pub struct Contact {
 
 impl Contact {
     /// Few enough that the contacts of all a zone's hosts fit in one datagram.
-    pub const MAX_ADDRS: usize = 6;
+    pub const MAX_ADDRS: usize = 5;
 
     pub(crate) fn new(node: NodeId, addrs: &[SocketAddr]) -> Self {
         Self { node, addrs: addrs.iter().copied().take(Self::MAX_ADDRS).collect() }

@@ -15,7 +15,7 @@ pub(crate) struct Signature {
     name: Label,
     version: Label,
     tick_hz: u32,
-    layouts: [u64; 4],
+    layouts: [u64; 6],
 }
 
 /// The start of a text, to show, and a hash of the whole, to compare.
@@ -51,6 +51,8 @@ impl Signature {
                 layout_hash::<G::Entity>(),
                 layout_hash::<G::Input>(),
                 layout_hash::<G::Effect>(),
+                layout_hash::<G::Command>(),
+                layout_hash::<G::Event>(),
                 layout_hash::<G::Setup>(),
             ],
         }
@@ -70,7 +72,8 @@ impl Signature {
             differing("the version", &self.version, &theirs.version),
             differing("the tick rate", &self.tick_hz, &theirs.tick_hz),
         ];
-        let types = ["Entity", "Input", "Effect", "Setup"].into_iter().enumerate();
+        let types =
+            ["Entity", "Input", "Effect", "Command", "Event", "Setup"].into_iter().enumerate();
         let types = types.filter(|&(i, _)| self.layouts[i] != theirs.layouts[i]);
         let types = types.map(|(_, name)| format!("the {name} type differs"));
         let differences: Vec<_> = values.into_iter().flatten().chain(types).collect();

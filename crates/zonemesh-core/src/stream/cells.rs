@@ -5,7 +5,8 @@
 
 use crate::Replicated;
 use crate::codec::{BitWriter, Format, Lens, Motion};
-use crate::world::{Change, Fate, Grid, Slot, Step};
+use crate::world::{CellId, Change, Fate, Grid, Slot, Step};
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 /// One tick of a grid, as bits.
@@ -19,13 +20,13 @@ pub(crate) struct Encoded {
     starts: Vec<(usize, usize)>,
     /// Records of whole cells, written when a subscriber first needs them.
     wholes: BitWriter,
-    whole_ranges: Vec<Option<Range<usize>>>,
+    whole_ranges: FxHashMap<usize, Range<usize>>,
 }
 
 impl Encoded {
     pub fn new(lens: Lens) -> Self {
         let empty = BitWriter::default;
-        let (starts, whole_ranges) = (Vec::new(), Vec::new());
+        let (starts, whole_ranges) = Default::default();
         Self { lens, deltas: empty(), arrivals: empty(), starts, wholes: empty(), whole_ranges }
     }
 
@@ -35,15 +36,18 @@ impl Encoded {
         let (mut changes, mut arrivals) = (&step.changes[..], step.arrivals.iter().peekable());
         for (&id, cell) in grid.ids.iter().zip(&grid.cells) {
             self.starts.push((self.deltas.len(), self.arrivals.len()));
-            if !cell.is_empty() {
-                let own;
-                (own, changes) =
-                    changes.split_at(changes.iter().take_while(|c| c.cell == id).count());
-                write_events(cell, own, self.lens.without_pose(), &mut self.deltas);
-                write_motions(cell, own, &mut self.deltas);
+            let own;
+            (own, changes) = changes.split_at(changes.iter().take_while(|c| c.cell == id).count());
+            if id.realm().is_hidden() && !self.lens.private {
+                while arrivals.next_if(|arrival| arrival.0 == id).is_some() {}
+                continue;
+            }
+            if !cell.slots.is_empty() {
+                write_events(&cell.slots, own, self.lens.without_pose(), &mut self.deltas);
+                write_motions(&cell.slots, own, &mut self.deltas);
             }
             while let Some((_, slot)) = arrivals.next_if(|arrival| arrival.0 == id) {
-                write_record(slot, self.lens, &mut self.arrivals);
+                write_record(id, slot, self.lens, &mut self.arrivals);
             }
         }
         self.starts.push((self.deltas.len(), self.arrivals.len()));
@@ -58,32 +62,46 @@ impl Encoded {
         self.whole_ranges.clear();
     }
 
+    /// Appends the deltas of these runs of cells, and then their arrivals.
     #[inline]
-    pub fn copy_deltas(&self, cells: &Range<usize>, out: &mut BitWriter) {
-        out.copy(&self.deltas, self.starts[cells.start].0..self.starts[cells.end].0);
+    pub fn copy_changes(&self, runs: &[Range<usize>], out: &mut BitWriter) {
+        let mut has_arrivals = false;
+        for run in runs {
+            let (start, end) = (self.starts[run.start], self.starts[run.end]);
+            out.copy(&self.deltas, start.0..end.0);
+            has_arrivals |= start.1 != end.1;
+        }
+        for run in runs.iter().filter(|_| has_arrivals) {
+            out.copy(&self.arrivals, self.starts[run.start].1..self.starts[run.end].1);
+        }
     }
 
-    #[inline]
-    pub fn copy_arrivals(&self, cells: &Range<usize>, out: &mut BitWriter) {
-        out.copy(&self.arrivals, self.starts[cells.start].1..self.starts[cells.end].1);
+    /// What [`copy_changes`](Self::copy_changes) would append for one cell.
+    pub fn change_bits(&self, place: usize) -> usize {
+        let (start, end) = (self.starts[place], self.starts[place + 1]);
+        end.0 - start.0 + end.1 - start.1
     }
 
-    /// Appends a record of each entity in a cell. The step has been applied to `grid`.
+    /// The bits of a record of each entity in a cell. The step has been applied to `grid`.
+    pub fn whole<E: Replicated, N>(&mut self, grid: &Grid<E, N>, place: usize) -> Range<usize> {
+        let write = || {
+            let (start, slots) = (self.wholes.len(), &grid.cells[place].slots);
+            slots
+                .iter()
+                .for_each(|slot| write_record(grid.ids[place], slot, self.lens, &mut self.wholes));
+            start..self.wholes.len()
+        };
+        self.whole_ranges.entry(place).or_insert_with(write).clone()
+    }
+
     pub fn copy_whole<E: Replicated, N>(
         &mut self,
         grid: &Grid<E, N>,
         place: usize,
         out: &mut BitWriter,
     ) {
-        self.whole_ranges.resize(grid.cells.len(), None);
-        let range = self.whole_ranges[place].get_or_insert_with(|| {
-            let start = self.wholes.len();
-            grid.cells[place]
-                .iter()
-                .for_each(|slot| write_record(slot, self.lens, &mut self.wholes));
-            start..self.wholes.len()
-        });
-        out.copy(&self.wholes, range.clone());
+        let range = self.whole(grid, place);
+        out.copy(&self.wholes, range);
     }
 }
 
@@ -143,9 +161,17 @@ fn write_motions<E: Replicated, N>(
     }
 }
 
-/// A whole entity. It names no cell, since its position does.
-fn write_record<E: Replicated, N>(slot: &Slot<E, N>, lens: Lens, out: &mut BitWriter) {
+/// A whole entity. It names no cell, since its position does; and only hosts hold several realms.
+fn write_record<E: Replicated, N>(
+    cell: CellId,
+    slot: &Slot<E, N>,
+    lens: Lens,
+    out: &mut BitWriter,
+) {
     out.flag(true);
+    if lens.private {
+        out.value(&cell.realm());
+    }
     out.value(&slot.id);
     slot.state.write(Format::Exact, lens, out);
     if let Some(pose) = slot.state.pose()

@@ -2,28 +2,38 @@
 //! copy of the cells that it takes.
 //!
 //! Invariant: frames are decoded in the order written, and none is left out (the feed sees to
-//! that), so a delta always meets the state that it was made against. After each frame a
-//! subscriber holds its cells exactly as one tick left them.
+//! that), so a delta always meets the state that it was made against. After a frame that says it
+//! is complete, a subscriber holds its cells exactly as one tick left them.
 
+mod budget;
 mod cells;
 mod feed;
+mod own_lane;
+mod present;
 mod replica;
 mod rtt;
+mod sight;
 mod spans;
 #[cfg(test)]
 mod tests;
 mod view;
-mod viewer;
+mod window;
 
+pub use present::{Outlook, Presenter, Scene};
 pub use replica::Departure;
 pub use view::View;
 
+pub(crate) use budget::{Allowance, Budget};
 pub(crate) use cells::Encoded;
-pub(crate) use feed::{Ack, FeedId, Lane, Receiver, Segment, Sender};
+pub(crate) use feed::{Ack, FeedId, Lane, Receiver, Repairs, Segment, Sender};
+pub(crate) use own_lane::OwnLane;
 pub(crate) use replica::read_cells;
 pub(crate) use rtt::Rtt;
-pub(crate) use view::Sight;
-pub(crate) use viewer::Viewer;
+pub(crate) use sight::Sight;
+pub(crate) use view::Stage;
+pub(crate) use window::{Lookout, Window};
 
 /// The most bytes in a datagram. With QUIC's own headers it fits a path MTU of 1,280.
 pub const MAX_DATAGRAM: usize = 1150;
+/// About what IP, UDP and QUIC add to each datagram.
+pub const TRANSPORT_OVERHEAD: usize = 60;

@@ -2,7 +2,7 @@
 
 use crate::Replicated;
 use crate::codec::{BitReader, Decoded, Format, Lens, Malformed, Motion};
-use crate::world::{CellId, EntityId, Geometry, Grid, Slot};
+use crate::world::{EntityId, Geometry, Grid, Realm, Slot};
 
 /// Why an entity is no longer in a view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,45 +11,46 @@ pub enum Departure {
     OutOfView,
     /// It exists no more.
     Destroyed,
-    /// It went while the stream was broken, as by a change of owner, so the reason isn't known.
+    /// It went while the stream was broken or behind, as by a change of owner, so the reason isn't known.
     Unknown,
 }
 
 /// Reads the deltas of every cell in `grid`, and then records of entities to add.
 ///
-/// `on_leave` gets each entity that leaves its cell; it may arrive in another. `note_for` marks
-/// each that arrives. After an error the grid is of no further use.
-pub(crate) fn read_cells<E: Replicated, N, C>(
+/// `on_leave` gets each entity that leaves its cell; it may arrive in another. After an error the
+/// grid is of no further use.
+pub(crate) fn read_cells<'a, E: Replicated, N: Default>(
     grid: &mut Grid<E, N>,
-    (geometry, lens): (&Geometry, Lens),
+    lens: Lens,
+    geometry_of: impl Fn(Realm) -> Option<&'a Geometry>,
     bits: &mut BitReader,
-    context: &mut C,
-    on_leave: impl Fn(&mut C, &Slot<E, N>, Departure),
-    note_for: impl Fn(&mut C, EntityId) -> N,
+    mut on_leave: impl FnMut(EntityId, Departure),
 ) -> Decoded<()> {
     let mut woken = Vec::new();
-    for cell in grid.cells.iter_mut().filter(|cell| !cell.is_empty()) {
-        let mut on_leave = |slot: &Slot<E, N>, why| on_leave(context, slot, why);
+    for cell in grid.cells.iter_mut().map(|cell| &mut cell.slots).filter(|slots| !slots.is_empty())
+    {
         let vacated = read_events(cell, lens.without_pose(), bits, &mut woken, &mut on_leave)?;
         read_motions(cell, &woken, bits)?;
         if vacated {
             cell.retain(|slot| slot.id != EntityId::NONE);
+            grid.has_gaps |= cell.is_empty();
         }
     }
     let mut arrivals = Vec::new();
     while bits.flag()? {
-        let id = bits.value()?;
-        let state = E::read(Format::Exact, lens, bits)?;
+        let realm = if lens.private { bits.value()? } else { Realm::default() };
+        let (id, state) = (bits.value()?, E::read(Format::Exact, lens, bits)?);
         let motion = match state.pose() {
             Some(pose) if bits.flag()? => pose.read_motion(Motion::default(), bits)?,
             _ => Motion::default(),
         };
-        arrivals.push((
-            geometry.cell_of(&state),
-            Slot { id, state, motion, note: note_for(context, id) },
-        ));
+        let cell = geometry_of(realm)
+            .filter(|_| realm.is_valid())
+            .ok_or(Malformed)?
+            .cell_of(realm, &state);
+        arrivals.push((cell, Slot { id, state, motion, note: N::default() }));
     }
-    arrivals.sort_by_key(|arrival: &(CellId, _)| arrival.0);
+    arrivals.sort_by_key(|arrival| arrival.0);
     grid.prune();
     grid.open(&arrivals);
     grid.admit(&mut arrivals);
@@ -63,7 +64,7 @@ fn read_events<E: Replicated, N>(
     body: Lens,
     bits: &mut BitReader,
     woken: &mut Vec<usize>,
-    on_leave: &mut impl FnMut(&Slot<E, N>, Departure),
+    on_leave: &mut impl FnMut(EntityId, Departure),
 ) -> Decoded<bool> {
     woken.clear();
     let (mut next, mut vacated) = (0, false);
@@ -72,7 +73,10 @@ fn read_events<E: Replicated, N>(
         let slot = cell.get_mut(index).ok_or(Malformed)?;
         next = index + 1;
         if bits.flag()? {
-            on_leave(slot, if bits.flag()? { Departure::Destroyed } else { Departure::OutOfView });
+            on_leave(
+                slot.id,
+                if bits.flag()? { Departure::Destroyed } else { Departure::OutOfView },
+            );
             (slot.id, slot.motion, vacated) = (EntityId::NONE, Motion::default(), true);
             continue;
         }

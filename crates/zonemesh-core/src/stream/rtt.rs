@@ -1,6 +1,6 @@
 //! A running estimate of a round trip and its jitter, with the gains of RFC 6298.
 
-use crate::time::ms;
+use crate::time::{micros, ms};
 use std::time::Duration;
 
 /// In microseconds.
@@ -14,9 +14,19 @@ impl Rtt {
     const UNMEASURED: u32 = 100_000;
     const LONGEST: Duration = Duration::from_secs(5);
 
+    /// Like `sample`, but assumes no jitter until it has seen some.
+    #[inline]
+    pub fn sample_hopefully(&mut self, trip: Duration) {
+        let is_first = self.mean.is_none();
+        self.sample(trip);
+        if is_first {
+            self.deviation = 0;
+        }
+    }
+
     #[inline]
     pub fn sample(&mut self, trip: Duration) {
-        let trip = trip.min(Self::LONGEST).as_micros() as u32;
+        let trip = micros(trip.min(Self::LONGEST)) as u32;
         let Some(mean) = self.mean else {
             (self.mean, self.deviation) = (Some(trip), trip / 4);
             return;
@@ -41,6 +51,6 @@ impl Rtt {
     /// The time after which an answer is overdue.
     #[inline]
     pub fn limit(&self) -> Duration {
-        self.mean() + self.jitter()
+        Duration::from_micros((self.mean.unwrap_or(Self::UNMEASURED) + 4 * self.deviation).into())
     }
 }

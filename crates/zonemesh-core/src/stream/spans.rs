@@ -5,9 +5,12 @@ use std::ops::Range;
 
 pub(super) type Span = Range<CellId>;
 
+/// A window has a span for each of at most eleven rows, and one for the global cell.
+pub(super) type Spans = smallvec::SmallVec<[Span; 12]>;
+
 /// The cells of `set` that are not in `taken`.
-pub(super) fn without(set: &[Span], mut taken: &[Span]) -> Vec<Span> {
-    let mut rest = Vec::new();
+pub(super) fn without(set: &[Span], mut taken: &[Span]) -> Spans {
+    let mut rest = Spans::new();
     for span in set {
         let mut from = span.start;
         while let [hole, later @ ..] = taken

@@ -1,20 +1,24 @@
 use super::spans::without;
-use super::{FeedId, Lane, Receiver, Segment, Sender};
+use super::{Lane, Receiver, Repairs, Segment, Sender};
 use crate::Time;
+use crate::codec::BitWriter;
 use crate::time::ms;
-use crate::world::{CellId, Random};
+use crate::world::{CellId, Random, Realm};
 use std::collections::BTreeSet;
 
 /// Sends `messages` over a link that loses, repeats and reorders, and returns what was delivered.
 fn carry(messages: &[Vec<u8>], loss: f32, random: &mut Random) -> Vec<Vec<u8>> {
-    let id = FeedId::of_attempt(5);
-    let (mut sender, mut receiver) = (Sender::new(Lane::Frames, id), Receiver::new(id));
+    let (mut sender, mut receiver) = (Sender::new(Lane::Frames, 5), Receiver::new(5));
     let (mut now, mut queued) = (Time::START, messages.iter());
     let (mut down, mut up, mut delivered) = (Vec::<Vec<u8>>::new(), Vec::new(), Vec::new());
     while delivered.len() < messages.len() && now < Time::START + ms(36_000_000) {
         now = now + ms(20);
-        queued.by_ref().take(2).for_each(|message| sender.push(message));
-        sender.repair(now, |datagram| down.push(datagram.to_vec()));
+        queued.by_ref().take(2).for_each(|message| {
+            let mut bits = BitWriter::default();
+            message.iter().for_each(|&byte| bits.put(byte.into(), 8));
+            sender.push(&bits);
+        });
+        sender.repair(now, Repairs::Prompt, |datagram| down.push(datagram.to_vec()));
         sender.transmit(now, |datagram| down.push(datagram.to_vec()));
         for datagram in down.extract_if(.., |_| random.chance(0.7)).collect::<Vec<_>>() {
             if random.chance(0.1) {
@@ -59,12 +63,13 @@ fn spans_subtract_as_sets_do() {
     for _ in 0..2000 {
         let mut draw = || {
             let ends: BTreeSet<_> = (0..random.below(9)).map(|_| random.below(20) as i32).collect();
-            let ends: Vec<_> = ends.into_iter().map(|column| CellId::new(column, 0)).collect();
+            let ends: Vec<_> =
+                ends.into_iter().map(|column| Realm::default().cell(column, 0)).collect();
             ends.chunks_exact(2).map(|pair| pair[0]..pair[1]).collect::<Vec<_>>()
         };
         let (set, taken) = (draw(), draw());
         let rest = without(&set, &taken);
-        for cell in (0..20).map(|column| CellId::new(column, 0)) {
+        for cell in (0..20).map(|column| Realm::default().cell(column, 0)) {
             let count = |spans: &[std::ops::Range<CellId>]| {
                 spans.iter().filter(|s| s.contains(&cell)).count()
             };

@@ -1,138 +1,124 @@
-//! A player's side of the stream: the cells that it holds, and the view that a game draws.
+//! What a player sees of one tick.
 
-use super::viewer::OWN_LANE;
-use super::{Departure, read_cells};
 use crate::Replicated;
-use crate::codec::{BitReader, Decoded, Format, Lens, read_if_changed};
-use crate::world::{CellId, EntityId, Game, Geometry, Grid, Slot};
+use crate::world::{EntityId, Game, Retinue, Rules, SetupKey, SpaceId};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
 use std::sync::{Arc, OnceLock};
 
-/// What a player holds. Each entity is marked with whether it has come into view.
-pub(crate) struct Sight<E> {
-    geometry: Geometry,
-    grid: Grid<E, bool>,
-    /// The avatar with its private fields.
-    own: Option<E>,
-    /// Entities in view that have left their cells in this frame, and not arrived in another.
-    missing: BTreeMap<EntityId, Departure>,
+#[derive(Clone)]
+pub(crate) struct Seen<E> {
+    pub id: EntityId,
+    pub state: E,
+    /// How many ticks old the state may be.
+    pub age: u32,
+    /// It got here by moving. One that is elsewhere than it was, and isn't moving, has jumped.
+    pub moving: bool,
 }
 
-impl<E: Replicated> Sight<E> {
-    pub fn new(geometry: Geometry) -> Self {
-        Self { geometry, grid: Grid::default(), own: None, missing: BTreeMap::new() }
+pub(crate) struct Sighted<E> {
+    pub all: Vec<Seen<E>>,
+    places: FxHashMap<EntityId, u32>,
+}
+
+impl<E> Sighted<E> {
+    pub fn with_capacity(count: usize) -> Self {
+        let places = FxHashMap::with_capacity_and_hasher(count, Default::default());
+        Self { all: Vec::with_capacity(count), places }
     }
 
-    /// Prepares for the frames of a new `Viewer`.
-    pub fn restart(&mut self, geometry: Geometry) {
-        let shown = self.grid.slots().filter(|(_, slot)| slot.note);
-        self.missing.extend(shown.map(|(_, slot)| (slot.id, Departure::Unknown)));
-        (self.geometry, self.grid, self.own) = (geometry, Grid::default(), None);
-    }
-
-    /// Reads a frame, and tells `on_gone` of each entity that has left the view.
-    pub fn read_frame(
-        &mut self,
-        me: EntityId,
-        bits: &mut BitReader,
-        mut on_gone: impl FnMut(EntityId, Departure),
-    ) -> Decoded<()> {
-        let on_leave = |missing: &mut BTreeMap<_, _>, slot: &Slot<E, bool>, why| {
-            if slot.note {
-                missing.insert(slot.id, why);
-            }
-        };
-        while bits.flag()? {
-            let (column, row) = bits.value()?;
-            if let Ok(place) = self.grid.ids.binary_search(&CellId::new(column, row)) {
-                for slot in self.grid.cells[place].drain(..) {
-                    on_leave(&mut self.missing, &slot, Departure::OutOfView);
-                }
-            }
-        }
-        let was_shown = |missing: &mut BTreeMap<_, _>, id| missing.remove(&id).is_some();
-        let how = (&self.geometry, Lens::PUBLIC);
-        read_cells(&mut self.grid, how, bits, &mut self.missing, on_leave, was_shown)?;
-        if E::HAS_PRIVATE {
-            match &mut self.own {
-                Some(own) => read_if_changed(own, Format::Exact, OWN_LANE, bits)?,
-                None => self.own = Some(E::read(Format::Exact, OWN_LANE, bits)?),
-            }
-        }
-        std::mem::take(&mut self.missing).into_iter().for_each(|(id, why)| on_gone(id, why));
-        self.show_near(me);
-        Ok(())
-    }
-
-    fn show_near(&mut self, me: EntityId) {
-        let eye = self.public(me).and_then(E::position);
-        // A hair more than the radius, so that rounding hides nothing that lies exactly on it.
-        let limit = (self.geometry.view_radius_m * 1.001).powi(2);
-        for slot in self.grid.cells.iter_mut().flatten().filter(|slot| !slot.note) {
-            let distance = slot.state.position().zip(eye).map(|(at, eye)| at.distance_squared(eye));
-            slot.note = distance.is_none_or(|squared| squared <= limit);
+    /// Adds an entity, unless it is there.
+    #[inline]
+    pub fn add(&mut self, seen: Seen<E>) {
+        let next = self.all.len() as u32;
+        if *self.places.entry(seen.id).or_insert(next) == next {
+            self.all.push(seen);
         }
     }
 
-    fn public(&self, id: EntityId) -> Option<&E> {
-        self.grid.cells.iter().flatten().find(|slot| slot.id == id).map(|slot| &slot.state)
-    }
-
-    /// The avatar with both lanes put together.
-    pub fn avatar(&self, me: EntityId) -> Option<E> {
-        self.public(me).map(|public| self.with_own(public))
-    }
-
-    fn with_own(&self, public: &E) -> E {
-        let mut avatar = self.own.as_ref().unwrap_or(public).clone();
-        public.pose().inspect(|pose| avatar.set_pose(pose));
-        avatar
-    }
-
-    pub fn entities(&self, me: EntityId) -> Vec<(EntityId, E)> {
-        let mut shown = Vec::with_capacity(self.grid.cells.iter().map(Vec::len).sum());
-        for Slot { id, state, .. } in self.grid.cells.iter().flatten().filter(|slot| slot.note) {
-            shown.push((*id, if *id == me { self.with_own(state) } else { state.clone() }));
-        }
-        shown
+    #[inline]
+    pub fn get(&self, id: EntityId) -> Option<&Seen<E>> {
+        self.places.get(&id).map(|&place| &self.all[place as usize])
     }
 }
 
-/// What one player sees of one tick: every entity within the view radius of its avatar, exactly
-/// as the owner had it, and those that have no position.
+/// A space's setup as a player has it.
+pub(crate) struct Stage<G: Game> {
+    pub key: SetupKey,
+    pub setup: G::Setup,
+    /// Built when a game first asks for a prediction, on its own thread.
+    rules: OnceLock<Option<Arc<Rules<G>>>>,
+}
+
+impl<G: Game> Stage<G> {
+    pub fn new(key: SetupKey, setup: G::Setup) -> Arc<Self> {
+        Arc::new(Self { key, setup, rules: OnceLock::new() })
+    }
+
+    /// `None` if the game can't be built without the setup's private fields.
+    pub fn rules(&self) -> Option<&Arc<Rules<G>>> {
+        self.rules.get_or_init(|| Rules::of(self.setup.clone(), []).ok()).as_ref()
+    }
+}
+
+/// What one player sees of one tick: every entity within the view radius, exactly as the owner
+/// had it, and those that it sees at any distance. To draw, use a [`Scene`](super::Scene).
 ///
 /// An entity stays a little beyond the radius once it has been inside, so nothing flickers at
-/// the edge. Private fields are blank, except in the player's own avatar.
+/// the edge. Private fields that the player may not see are blank.
 pub struct View<G: Game> {
     pub(crate) tick: u64,
     pub(crate) confirmed: u64,
     pub(crate) epoch: u32,
     pub(crate) resets: u32,
     pub(crate) me: Option<EntityId>,
-    pub(crate) setup: Option<Arc<G::Setup>>,
-    pub(crate) entities: Vec<(EntityId, G::Entity)>,
-    pub(crate) places: OnceLock<FxHashMap<EntityId, usize>>,
+    pub(crate) eye: Option<EntityId>,
+    pub(crate) space: SpaceId,
+    pub(crate) complete: bool,
+    pub(crate) stage: Option<Arc<Stage<G>>>,
+    pub(crate) sighted: Sighted<G::Entity>,
+
+    pub(crate) seed: u64,
+    /// The last of the player's inputs that this tick or an earlier one has read.
+    pub(crate) last_input: u64,
+    pub(crate) retinue: Retinue,
+    /// What the player's entities spawned in this tick.
+    pub(crate) births: Vec<EntityId>,
 }
 
 /// The view of a player who isn't in a world yet.
 impl<G: Game> Default for View<G> {
     fn default() -> Self {
-        let (entities, places) = Default::default();
-        Self { tick: 0, confirmed: 0, epoch: 0, resets: 0, me: None, setup: None, entities, places }
+        let (tick, confirmed, epoch, resets, me, eye, space, complete) = Default::default();
+        let (stage, sighted, seed, last_input, retinue, births) =
+            (None, Sighted::with_capacity(0), 0, 0, Retinue::default(), Vec::new());
+        Self {
+            tick,
+            confirmed,
+            epoch,
+            resets,
+            me,
+            eye,
+            space,
+            complete,
+            stage,
+            sighted,
+            seed,
+            last_input,
+            retinue,
+            births,
+        }
     }
 }
 
 impl<G: Game> View<G> {
     /// The entities in view, in no promised order.
     pub fn entities(&self) -> impl ExactSizeIterator<Item = (EntityId, &G::Entity)> {
-        self.entities.iter().map(|(id, entity)| (*id, entity))
+        self.sighted.all.iter().map(|seen| (seen.id, &seen.state))
     }
 
     /// An entity, if it is in view.
     pub fn get(&self, id: EntityId) -> Option<&G::Entity> {
-        let index = || self.entities.iter().enumerate().map(|(i, (id, _))| (*id, i)).collect();
-        self.places.get_or_init(index).get(&id).map(|&place| &self.entities[place].1)
+        self.sighted.get(id).map(|seen| &seen.state)
     }
 
     /// The id of this player's avatar. `None` until the player has joined.
@@ -142,12 +128,38 @@ impl<G: Game> View<G> {
 
     /// This player's avatar, with its private fields.
     pub fn avatar(&self) -> Option<&G::Entity> {
-        self.entities().find(|(id, _)| Some(*id) == self.me).map(|(_, entity)| entity)
+        self.get(self.me?)
     }
 
-    /// The setup that the world was opened with.
+    /// The entity that the player sees from: its avatar, or one that it watches.
+    pub fn eye(&self) -> Option<EntityId> {
+        self.eye
+    }
+
+    /// Whether an entity is this player's avatar, or one that it controls or watches.
+    pub fn is_own(&self, id: EntityId) -> bool {
+        [self.me, self.eye, self.retinue.controls].contains(&Some(id))
+    }
+
+    /// The space in view.
+    pub fn space(&self) -> SpaceId {
+        self.space
+    }
+
+    /// The setup of the space in view.
     pub fn setup(&self) -> Option<&G::Setup> {
-        self.setup.as_deref()
+        self.stage.as_ref().map(|stage| &stage.setup)
+    }
+
+    /// Whether everything in view is here, and as of this tick. On a slow link far things fall
+    /// behind, and so does a large entity while it arrives.
+    pub fn is_complete(&self) -> bool {
+        self.complete
+    }
+
+    /// How many ticks old an entity's state may be. In a complete view it is 0.
+    pub fn age(&self, id: EntityId) -> Option<u32> {
+        self.sighted.get(id).map(|seen| seen.age)
     }
 
     /// The tick that this view shows; 0 before the first. After a takeover it may step back as
@@ -170,5 +182,14 @@ impl<G: Game> View<G> {
     /// lost the merge. When this rises, forget what earlier views showed, ids included.
     pub fn resets(&self) -> u32 {
         self.resets
+    }
+
+    /// Whether an entity got from where `before` has it to where it is now by a jump.
+    pub(crate) fn has_jumped(&self, id: EntityId, before: &Self) -> bool {
+        let Some((old, new)) = before.sighted.get(id).zip(self.sighted.get(id)) else {
+            return false;
+        };
+        let is_next = self.tick == before.tick + 1 && old.age == 0;
+        is_next && !new.moving && old.state.placement() != new.state.placement()
     }
 }

@@ -1,6 +1,6 @@
 //! The trait that a game's author implements.
 
-use super::{Area, Deal, Joining, Tick};
+use super::{Area, Bodies, Deal, Joining, Tick, Visibility};
 use crate::Replicated;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -14,7 +14,7 @@ use std::time::Duration;
 /// A panic in a hook undoes that call and is reported as a [`Fault`](super::Fault).
 #[allow(unused_variables)]
 pub trait Game: Sized + Send + Sync + 'static {
-    /// Nodes play together only if this, [`VERSION`](Self::VERSION), the tick rate and the four
+    /// Nodes play together only if this, [`VERSION`](Self::VERSION), the tick rate and the
     /// types are the same.
     const NAME: &'static str;
 
@@ -27,6 +27,10 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// How long the avatar of a player who dropped waits for that player.
     const LINGER: Duration = Duration::from_secs(10);
 
+    /// How far back [`Tick::as_seen`] may look, up to a second. It must cover a player's round
+    /// trip and about 150 ms more. At zero, no history is kept.
+    const REWIND: Duration = Duration::ZERO;
+
     /// Everything in the world, avatars included. Use an enum for different kinds.
     type Entity: Replicated;
 
@@ -36,14 +40,22 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// What one entity does to another.
     type Effect: Replicated;
 
-    /// What is chosen when a world opens, such as its size. Every player receives it, apart
-    /// from its private fields.
+    /// What a player asks for once, such as to buy or to say something. Commands are reliable
+    /// and in order.
+    type Command: Replicated;
+
+    /// What players are told once, such as a line of chat or a sound. Events are reliable and in
+    /// order.
+    type Event: Replicated;
+
+    /// What is chosen when a space opens: its size, its mode, its static map. A player receives
+    /// it once, apart from its private fields, and caches it by its hash.
     type Setup: Replicated + Default;
 
     /// Builds the rules. It must give the same value on every node.
     fn new(setup: &Self::Setup) -> Self;
 
-    /// Fills a new world.
+    /// Fills a new space.
     fn populate(&self, area: &mut Area<Self>) {}
 
     /// Makes an avatar for a player who has none: on arrival, and after the last one despawned.
@@ -62,6 +74,24 @@ pub trait Game: Sized + Send + Sync + 'static {
     ) -> bool {
         false
     }
+
+    /// Moves a space's entities all together, after they have thought: the place for a physics
+    /// engine. It must keep nothing from one call to the next that isn't in entities.
+    fn physics(&self, bodies: &mut Bodies<Self>) {}
+
+    /// Who sees an entity, and who its private fields. It must depend on nothing else, and is
+    /// asked again when the entity changes.
+    fn visibility(&self, entity: &Self::Entity) -> Visibility {
+        Visibility::NEAR
+    }
+
+    /// The groups that an avatar's player is in, such as its team.
+    fn groups(&self, avatar: &Self::Entity) -> impl IntoIterator<Item = u32> {
+        []
+    }
+
+    /// The avatar's space has closed, and it is being moved to the first space.
+    fn evicted(&self, avatar: &mut Self::Entity, area: &mut Area<Self>) {}
 
     /// The avatar's player has been silent for a second. Its input is the default from now on.
     fn dropped(&self, avatar: &mut Self::Entity, area: &mut Area<Self>) {}
@@ -96,6 +126,11 @@ pub trait Game: Sized + Send + Sync + 'static {
 pub(crate) const fn tick_period<G: Game>() -> Duration {
     const { assert!(10 <= G::TICK_HZ && G::TICK_HZ <= 60, "TICK_HZ must be from 10 to 60") }
     Duration::from_micros(1_000_000 / G::TICK_HZ as u64)
+}
+
+/// How many whole ticks fit in `span`.
+pub(crate) const fn ticks_in<G: Game>(span: Duration) -> u64 {
+    (span.as_micros() * G::TICK_HZ as u128 / 1_000_000) as u64
 }
 
 /// Why a player may not join. The player is told.

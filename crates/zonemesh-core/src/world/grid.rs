@@ -10,8 +10,51 @@ use crate::codec::Motion;
 use glam::Vec2;
 use std::ops::Range;
 
+/// One layer of one space. A space's hidden entities have a layer of their own, which no player
+/// subscribes to, so they leave no trace in the bits that players share.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Replicated)]
+pub(crate) struct Realm(u32);
+
+impl Realm {
+    #[inline]
+    pub fn new(space: u16, hidden: bool) -> Self {
+        Self(u32::from(space) << 1 | u32::from(hidden))
+    }
+
+    #[inline]
+    pub fn space(self) -> u16 {
+        (self.0 >> 1) as u16
+    }
+
+    pub fn is_valid(self) -> bool {
+        self == Self::new(self.space(), self.is_hidden())
+    }
+
+    #[inline]
+    pub fn is_hidden(self) -> bool {
+        self.0 & 1 == 1
+    }
+
+    /// The cell of the entities that have no position.
+    #[inline]
+    pub fn global(self) -> CellId {
+        CellId(u64::from(self.0) << (2 * AXIS_BITS))
+    }
+
+    #[inline]
+    pub fn cell(self, column: i32, row: i32) -> CellId {
+        let biased = |v: i32| (v.clamp(-AXIS_LIMIT, AXIS_LIMIT) + AXIS_LIMIT + 1) as u64;
+        CellId(self.global().0 | biased(row) << AXIS_BITS | biased(column))
+    }
+
+    /// Every cell of a space, in both layers.
+    pub fn whole(space: u16) -> Range<CellId> {
+        Self::new(space, false).global()..Self(Self::new(space, true).0 + 1).global()
+    }
+}
+
 /// A square of the ground plane. Neighbours in a row have consecutive ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Replicated)]
 pub(crate) struct CellId(u64);
 
 const AXIS_BITS: u32 = 23;
@@ -19,13 +62,21 @@ const AXIS_BITS: u32 = 23;
 const AXIS_LIMIT: i32 = (1 << (AXIS_BITS - 1)) - 2;
 
 impl CellId {
-    /// Holds the entities that have no position.
-    pub const GLOBAL: Self = Self(0);
+    /// Only a global cell has a column below this.
+    pub const LEAST_COLUMN: i32 = -AXIS_LIMIT;
 
     #[inline]
-    pub fn new(column: i32, row: i32) -> Self {
-        let biased = |v: i32| (v.clamp(-AXIS_LIMIT, AXIS_LIMIT) + AXIS_LIMIT + 1) as u64;
-        Self(biased(row) << AXIS_BITS | biased(column))
+    pub fn realm(self) -> Realm {
+        Realm((self.0 >> (2 * AXIS_BITS)) as u32)
+    }
+
+    /// The same square in another realm.
+    pub fn in_realm(self, realm: Realm) -> Self {
+        Self(self.0 - self.realm().global().0 + realm.global().0)
+    }
+
+    pub fn alone(self) -> Range<Self> {
+        self..self.next()
     }
 
     pub fn column(self) -> i32 {
@@ -70,20 +121,37 @@ impl Geometry {
     }
 
     #[inline]
-    pub fn cell_of<E: Replicated>(&self, entity: &E) -> CellId {
-        let cell_at = |at: Vec2| CellId::new(self.line(at.x.into()), self.line(at.y.into()));
-        entity.position().map_or(CellId::GLOBAL, cell_at)
+    pub fn cell_of<E: Replicated>(&self, realm: Realm, entity: &E) -> CellId {
+        let cell_at = |at: Vec2| realm.cell(self.line(at.x.into()), self.line(at.y.into()));
+        entity.position().map_or(realm.global(), cell_at)
+    }
+
+    /// How many cells' widths lie between a point and a cell.
+    pub fn cells_away(&self, at: Vec2, cell: CellId) -> f32 {
+        if cell == cell.realm().global() {
+            return 0.0;
+        }
+        let gap = |metres: f32, line: i32| {
+            let from_low = f64::from(metres) * self.cells_per_m - f64::from(line);
+            (-from_low).max(from_low - 1.0).max(0.0) as f32
+        };
+        Vec2::new(gap(at.x, cell.column()), gap(at.y, cell.row())).length()
     }
 
     /// For each row, in order, the cells that touch a circle.
-    pub fn cover(self, centre: Vec2, radius_m: f32) -> impl Iterator<Item = Range<CellId>> {
+    pub fn cover(
+        self,
+        realm: Realm,
+        centre: Vec2,
+        radius_m: f32,
+    ) -> impl Iterator<Item = Range<CellId>> {
         let (x, y, radius) = (f64::from(centre.x), f64::from(centre.y), f64::from(radius_m));
         (self.line(y - radius)..=self.line(y + radius)).map(move |row| {
             let low = f64::from(row) * self.cell_m;
             let away = (low - y).max(y - low - self.cell_m).max(0.0);
             let away = if row.abs() == AXIS_LIMIT { 0.0 } else { away };
             let half = (radius * radius - away * away).max(0.0).sqrt();
-            CellId::new(self.line(x - half), row)..CellId::new(self.line(x + half), row).next()
+            realm.cell(self.line(x - half), row)..realm.cell(self.line(x + half), row).next()
         })
     }
 }
@@ -99,20 +167,32 @@ pub(crate) struct Slot<E, N> {
 }
 
 #[derive(Clone)]
+pub(crate) struct Cell<E, N> {
+    pub slots: Vec<Slot<E, N>>,
+    /// All its entities sleep, so a tick passes it by.
+    pub calm: bool,
+}
+
+#[derive(Clone)]
 pub(crate) struct Grid<E, N> {
     pub ids: Vec<CellId>,
-    pub cells: Vec<Vec<Slot<E, N>>>,
+    pub cells: Vec<Cell<E, N>>,
+    /// Some cell may be empty.
+    pub has_gaps: bool,
 }
 
 impl<E, N> Default for Grid<E, N> {
     fn default() -> Self {
-        Self { ids: Vec::new(), cells: Vec::new() }
+        Self { ids: Vec::new(), cells: Vec::new(), has_gaps: false }
     }
 }
 
 impl<E, N> Grid<E, N> {
     pub fn slots(&self) -> impl Iterator<Item = (CellId, &Slot<E, N>)> {
-        self.ids.iter().zip(&self.cells).flat_map(|(&id, cell)| cell.iter().map(move |s| (id, s)))
+        self.ids
+            .iter()
+            .zip(&self.cells)
+            .flat_map(|(&id, cell)| cell.slots.iter().map(move |s| (id, s)))
     }
 
     /// The places of the cells whose ids are in `span`.
@@ -124,18 +204,44 @@ impl<E, N> Grid<E, N> {
         start..start + rest[..most].partition_point(|&id| id < span.end)
     }
 
+    /// Like [`places`](Self::places), and quicker if `guess` is close.
+    #[inline]
+    pub fn places_near(&self, span: &Range<CellId>, guess: &Range<usize>) -> Range<usize> {
+        let first_from = |id: CellId, guess: usize| {
+            const NEAR: usize = 4;
+            let is_after = |place: usize| self.ids.get(place).is_none_or(|&other| other >= id);
+            if is_after(guess) && guess.checked_sub(1).is_none_or(|before| !is_after(before)) {
+                return guess;
+            }
+            let around = guess
+                .checked_sub(NEAR)
+                .and_then(|from| self.ids.get(from..)?.first_chunk::<{ 2 * NEAR }>());
+            match around.map(|around| around.iter().filter(|&&other| other < id).count()) {
+                Some(below) if 0 < below && below < 2 * NEAR => guess - NEAR + below,
+                _ => self.ids.partition_point(|&other| other < id),
+            }
+        };
+        first_from(span.start, guess.start)..first_from(span.end, guess.end)
+    }
+
+    /// The entities in a span of cells.
+    #[inline]
+    pub fn within(&self, span: Range<CellId>) -> impl Iterator<Item = &Slot<E, N>> {
+        self.cells[self.places(&span)].iter().flat_map(|cell| &cell.slots)
+    }
+
     /// The place of an entity's cell, and the entity's place in it.
     pub fn locate(&self, cell: CellId, id: EntityId) -> Option<(usize, usize)> {
         let place = self.ids.binary_search(&cell).ok()?;
-        Some((place, self.cells[place].binary_search_by_key(&id, |slot| slot.id).ok()?))
+        Some((place, self.cells[place].slots.binary_search_by_key(&id, |slot| slot.id).ok()?))
     }
 
     pub fn get(&self, cell: CellId, id: EntityId) -> Option<&Slot<E, N>> {
-        self.locate(cell, id).map(|(place, index)| &self.cells[place][index])
+        self.locate(cell, id).map(|(place, index)| &self.cells[place].slots[index])
     }
 
     pub fn get_mut(&mut self, cell: CellId, id: EntityId) -> Option<&mut Slot<E, N>> {
-        self.locate(cell, id).map(|(place, index)| &mut self.cells[place][index])
+        self.locate(cell, id).map(|(place, index)| &mut self.cells[place].slots[index])
     }
 
     /// Makes the cells that `arrivals` need, which are in order of cell.
@@ -145,7 +251,7 @@ impl<E, N> Grid<E, N> {
         // One merge from the back, so that many new cells cost no more than one.
         let mut unmoved = self.ids.len();
         self.ids.extend(&missing);
-        self.cells.resize_with(self.ids.len(), Vec::new);
+        self.cells.resize_with(self.ids.len(), || Cell { slots: Vec::new(), calm: false });
         for (before, &id) in missing.iter().enumerate().rev() {
             while unmoved > 0 && self.ids[unmoved - 1] > id {
                 unmoved -= 1;
@@ -162,16 +268,20 @@ impl<E, N> Grid<E, N> {
         while let Some(&(id, _)) = arrivals.peek() {
             let cell = &mut self.cells[self.ids.binary_search(&id).expect("the cell is open")];
             while let Some((_, slot)) = arrivals.next_if(|arrival| arrival.0 == id) {
-                cell.push(slot);
+                cell.slots.push(slot);
             }
-            cell.sort_by_key(|slot| slot.id);
+            cell.slots.sort_by_key(|slot| slot.id);
+            cell.calm = false;
         }
     }
 
     /// Forgets the cells that are empty.
     pub fn prune(&mut self) {
+        if !std::mem::take(&mut self.has_gaps) {
+            return;
+        }
         let mut cells = self.cells.iter();
-        self.ids.retain(|_| cells.next().is_some_and(|cell| !cell.is_empty()));
-        self.cells.retain(|cell| !cell.is_empty());
+        self.ids.retain(|_| cells.next().is_some_and(|cell| !cell.slots.is_empty()));
+        self.cells.retain(|cell| !cell.slots.is_empty());
     }
 }

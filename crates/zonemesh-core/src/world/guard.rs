@@ -40,16 +40,23 @@ thread_local! {
 /// Runs a game's code. The error is the panic's message.
 #[inline]
 pub(super) fn run<T>(hook: impl FnOnce() -> T) -> Result<T, String> {
-    static INSTALL: Once = Once::new();
-    INSTALL.call_once(install_hook);
     GUARDED.set(true);
     let result = panic::catch_unwind(AssertUnwindSafe(hook));
     GUARDED.set(false);
-    result.map_err(|payload| {
-        let text = payload.downcast_ref::<String>().map(String::as_str);
-        let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
-        format!("{}{}", text.unwrap_or("it panicked"), PLACE.take())
-    })
+    result.map_err(describe)
+}
+
+#[cold]
+fn describe(payload: Box<dyn std::any::Any + Send>) -> String {
+    let text = payload.downcast_ref::<String>().map(String::as_str);
+    let text = text.or_else(|| payload.downcast_ref::<&str>().copied());
+    format!("{}{}", text.unwrap_or("it panicked"), PLACE.take())
+}
+
+/// Must have been called before [`run`].
+pub(super) fn prepare() {
+    static INSTALL: Once = Once::new();
+    INSTALL.call_once(install_hook);
 }
 
 fn install_hook() {

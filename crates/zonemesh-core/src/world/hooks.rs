@@ -1,22 +1,69 @@
-//! The arguments of `think`, `join` and `exchange`. Each is an [`Area`] with something more.
+//! The arguments of `think`, `join`, `exchange` and `physics`. Each is an [`Area`] with something more.
 
+use super::area::Order;
 use super::ledger::Mail;
-use super::{Area, CellId, EntityId, Game, NodeId, Profile};
+use super::run::Drafts;
+use super::{Area, CellId, EntityId, Game, NodeId, Profile, Realm, SUBTICKS, Seat, TickNo};
 use crate::Replicated;
 use std::ops::{Deref, DerefMut};
 
 /// What an entity knows and may do while it thinks. All of [`Area`] is available too.
 pub struct Tick<'a, G: Game> {
     pub(super) area: Area<'a, G>,
-    pub(super) input: Option<&'a G::Input>,
+    pub(super) seat: Option<&'a Seat<G::Input, G::Command>>,
     pub(super) mail: &'a [(CellId, Mail<G::Effect>)],
     pub(super) despawned: bool,
 }
 
 impl<'a, G: Game> Tick<'a, G> {
-    /// What this entity's player does in this tick. `None` if it is no avatar.
+    /// What this entity's player does in this tick. `None` if it is no avatar, and no player
+    /// controls it.
+    #[inline]
     pub fn input(&self) -> Option<&'a G::Input> {
-        self.input
+        self.seat.map(|seat| &seat.turn.input)
+    }
+
+    /// The commands from this avatar's player that arrive in this tick, in order.
+    pub fn commands(&self) -> impl Iterator<Item = &'a G::Command> + use<'a, G> {
+        self.seat
+            .filter(|seat| seat.avatar == self.id())
+            .into_iter()
+            .flat_map(|seat| &seat.turn.commands)
+    }
+
+    /// The entity that this entity's player controls, besides its avatar.
+    pub fn controlled(&self) -> Option<EntityId> {
+        self.seat?.controls
+    }
+
+    /// An entity within reach, standing and facing as it did on this entity's player's screen
+    /// when the player gave this tick's input; but no longer ago than [`Game::REWIND`]. Its other
+    /// fields are those of the last tick.
+    pub fn as_seen(&self, id: EntityId) -> Option<G::Entity> {
+        let (mut entity, past) = (self.get(id)?.clone(), self.area.past);
+        let seen = self.seat.map(|seat| seat.turn.seen).filter(|&seen| seen > 0);
+        let Some((seen, pose)) = seen.zip(entity.pose()) else { return Some(entity) };
+        let back = ((past.tick.0 - 1) * SUBTICKS)
+            .saturating_sub(seen)
+            .min(past.memory.depth() as u64 * SUBTICKS);
+        let [later, earlier] = [back / SUBTICKS, back.div_ceil(SUBTICKS)].map(|ticks| {
+            entity.set_pose(&past.memory.rewind(id, pose, ticks as usize));
+            entity.placement().unwrap_or_default()
+        });
+        entity.set_placement(&later.toward(earlier, (back % SUBTICKS) as f32 / SUBTICKS as f32));
+        Some(entity)
+    }
+
+    /// Stops this entity thinking until an effect or an exchange reaches it. Meanwhile it costs
+    /// nothing. An entity that gets a player's input doesn't sleep.
+    pub fn sleep(&mut self) {
+        self.sleep_for(u64::MAX);
+    }
+
+    /// Like [`sleep`](Self::sleep), and it also thinks again this many ticks from now.
+    pub fn sleep_for(&mut self, ticks: u64) {
+        let until = TickNo(self.number()) + ticks;
+        self.order(Order::Sleep(until));
     }
 
     /// The effects that arrive in this tick, each with its sender. They are in order of sender,
@@ -103,6 +150,35 @@ impl<'a, G: Game> Deal<'a, G> {
     }
 }
 
+/// A space's entities, for moving all together. All of [`Area`] is available too.
+pub struct Bodies<'a, G: Game> {
+    pub(super) area: Area<'a, G>,
+    pub(super) drafts: &'a Drafts<G::Entity>,
+    pub(super) edits: Vec<(EntityId, G::Entity)>,
+}
+
+impl<'a, G: Game> Bodies<'a, G> {
+    /// The space's entities as they have thought in this tick, in order of id. Those that were
+    /// spawned in it come in the next.
+    pub fn entities(&self) -> Vec<(EntityId, &'a G::Entity)> {
+        let grid = self.area.past.grid;
+        let slots = grid.places(&Realm::whole(self.space().place)).flat_map(|place| {
+            (0..)
+                .zip(&grid.cells[place].slots)
+                .map(move |(index, slot)| ((grid.ids[place], index), slot))
+        });
+        let mut all: Vec<_> =
+            slots.filter_map(|(at, s)| Some((s.id, self.drafts.state(at, &s.state)?))).collect();
+        all.sort_unstable_by_key(|(id, _)| *id);
+        all
+    }
+
+    /// Replaces one of them.
+    pub fn set(&mut self, id: EntityId, entity: G::Entity) {
+        self.edits.push((id, entity));
+    }
+}
+
 macro_rules! areas {
     ($($hook:ident),*) => {$(
         impl<'a, G: Game> Deref for $hook<'a, G> {
@@ -121,4 +197,4 @@ macro_rules! areas {
     )*};
 }
 
-areas!(Tick, Joining, Deal);
+areas!(Tick, Joining, Deal, Bodies);

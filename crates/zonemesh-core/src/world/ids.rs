@@ -77,6 +77,11 @@ impl EntityId {
         Self(u64::from(epoch.0) << SERIAL_BITS)
     }
 
+    /// Ids for what a player's own machine predicts in one turn. No owner has epoch 0.
+    pub(crate) fn provisional(turn: u64) -> Self {
+        Self((turn + 1) << 12 & ((1 << SERIAL_BITS) - 1))
+    }
+
     pub(crate) fn next(self) -> Self {
         Self(self.0.wrapping_add(1))
     }
@@ -108,6 +113,21 @@ impl fmt::Debug for EntityId {
 mod wire {
     use super::{EntityId, SERIAL_BITS};
     use crate::codec::{BitReader, BitWriter, Decoded, Format, Lens, Replicated};
+
+    impl EntityId {
+        /// Writes an id in few bits, if it is close to `last`.
+        pub(crate) fn write_after(self, last: Self, out: &mut BitWriter) {
+            let (new, old) = (self.parts(), last.parts());
+            out.signed(new.0 as i64 - old.0 as i64);
+            out.signed(new.1 as i64 - old.1 as i64);
+        }
+
+        pub(crate) fn read_after(last: Self, bits: &mut BitReader) -> Decoded<Self> {
+            let (epoch, serial) = last.parts();
+            let epoch = epoch.wrapping_add_signed(bits.signed()?);
+            Ok(Self(epoch << SERIAL_BITS | serial.wrapping_add_signed(bits.signed()?)))
+        }
+    }
 
     /// The two parts are small numbers, though the whole is a large one.
     impl Replicated for EntityId {

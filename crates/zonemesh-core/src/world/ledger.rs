@@ -2,65 +2,143 @@
 //!
 //! It is replicated to standbys by the same codec as entities, so nothing can be left behind.
 
-use super::{EntityId, NodeId, TickNo};
+use super::{EntityId, Game, NodeId, SetupKey, SpaceId, TickNo};
 use crate::Replicated;
-use crate::codec::{from_bytes, layout_hash, to_bytes};
+use crate::codec::{from_bytes, has_press, layout_hash, to_bytes};
+use glam::Vec3;
 use std::collections::BTreeMap;
 
 /// What is fixed when a world opens.
-#[derive(Clone, Replicated)]
-pub(crate) struct Charter<S> {
-    pub setup: S,
+#[derive(Clone, Copy, Replicated)]
+pub(crate) struct Charter {
     /// Seeds the randomness that players may predict.
     pub seed: u64,
     /// Seeds the randomness that only hosts know.
-    #[zone(private)]
     pub secret: [u8; 32],
 }
 
+pub(crate) type LedgerOf<G> =
+    Ledger<<G as Game>::Input, <G as Game>::Command, <G as Game>::Effect, <G as Game>::Event>;
+
+/// It is copied for each tick, so it holds nothing that grows with time or with entities at rest.
+/// Such things are in `Memory`, which follows from the ledgers of past ticks.
 #[derive(Clone, Replicated)]
-pub(crate) struct Ledger<I, F> {
+pub(crate) struct Ledger<I, C, F, V> {
     pub tick: TickNo,
     pub next_id: EntityId,
-    pub seats: Vec<Option<Seat<I>>>,
+    pub seats: Vec<Option<Seat<I, C>>>,
     /// Sent in the last tick, to arrive in the next.
     pub mail: Vec<Mail<F>>,
     /// Entities whose `think` panicked.
     pub benched: BTreeMap<EntityId, Bench>,
+    pub spaces: Vec<Option<Space>>,
+    pub spaces_opened: u32,
+    /// By child.
+    pub attachments: BTreeMap<EntityId, Attachment>,
+    /// Entities that fell asleep in the last tick, and until when; or that woke.
+    pub naps: Vec<(EntityId, Option<TickNo>)>,
+    /// The events of the last tick.
+    pub bulletins: Vec<Bulletin<V>>,
+    pub last_event: u64,
 }
 
-impl<I: Replicated, F: Replicated> Default for Ledger<I, F> {
-    fn default() -> Self {
-        Self::blank()
-    }
+#[derive(Clone, Copy, Replicated)]
+pub(crate) struct Space {
+    pub id: SpaceId,
+    pub setup: SetupKey,
+    /// The next tick empties it.
+    pub closing: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Replicated)]
+pub(crate) struct Attachment {
+    pub parent: EntityId,
+    /// In the parent's frame: `x` is along its heading.
+    pub offset: Vec3,
+}
+
+/// An event, and the seats that it is for.
+#[derive(Clone, Replicated)]
+pub(crate) struct Bulletin<V> {
+    pub number: u64,
+    pub tick: TickNo,
+    /// In order. `None` is everyone.
+    pub seats: Option<Vec<u32>>,
+    pub event: V,
 }
 
 /// A place in [`Ledger::seats`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SeatNo(pub u32);
 
-impl<I, F> Ledger<I, F> {
-    pub fn seats(&self) -> impl Iterator<Item = (SeatNo, &Seat<I>)> {
+impl<I, C, F, V> Ledger<I, C, F, V> {
+    pub fn seats(&self) -> impl Iterator<Item = (SeatNo, &Seat<I, C>)> {
         (0..).zip(&self.seats).filter_map(|(no, seat)| Some((SeatNo(no), seat.as_ref()?)))
     }
 
     #[inline]
-    pub fn seat(&self, no: SeatNo) -> Option<&Seat<I>> {
+    pub fn seat(&self, no: SeatNo) -> Option<&Seat<I, C>> {
         self.seats.get(no.0 as usize)?.as_ref()
     }
 
-    pub fn seat_mut(&mut self, no: SeatNo) -> Option<&mut Seat<I>> {
+    #[inline]
+    pub fn seat_mut(&mut self, no: SeatNo) -> Option<&mut Seat<I, C>> {
         self.seats.get_mut(no.0 as usize)?.as_mut()
     }
 
-    pub fn seat_of(&self, player: NodeId) -> Option<(SeatNo, &Seat<I>)> {
+    pub fn seat_of(&self, player: NodeId) -> Option<(SeatNo, &Seat<I, C>)> {
         self.seats().find(|(_, seat)| seat.player == player)
+    }
+}
+
+pub(crate) type TurnOf<G> = Turn<<G as Game>::Input, <G as Game>::Command>;
+
+/// All that a player does in one tick.
+#[derive(Clone, Replicated)]
+pub(crate) struct Turn<I, C> {
+    pub input: I,
+    pub commands: Vec<C>,
+    /// The moment of the world that was on the player's screen, in parts of a tick; or zero.
+    pub seen: u64,
+}
+
+/// The parts of a tick in [`Turn::seen`].
+pub(crate) const SUBTICKS: u64 = 128;
+
+impl<I: Replicated, C: Replicated> Turn<I, C> {
+    pub fn of(input: I) -> Self {
+        Self { input, commands: Vec::new(), seen: 0 }
+    }
+
+    pub fn idle() -> Self
+    where
+        I: Default,
+    {
+        let mut turn = Self::of(I::default());
+        turn.round(crate::codec::Format::Exact);
+        turn
+    }
+
+    /// Folds in a later turn. A press keeps the moment at which it was aimed.
+    pub fn absorb(&mut self, later: &Self) {
+        if self.seen != later.seen && !has_press(&self.input) {
+            self.seen = later.seen;
+        }
+        self.input.merge(&later.input);
+        self.commands.extend_from_slice(&later.commands);
+    }
+
+    /// Leaves what is held.
+    #[inline]
+    pub fn repeat(&mut self) {
+        self.input.release();
+        self.commands.clear();
     }
 }
 
 /// One player's place in a world.
 #[derive(Clone, Replicated)]
-pub struct Seat<I> {
+pub struct Seat<I, C> {
     /// The player's key.
     pub player: NodeId,
     /// Differs each time that the player's node starts.
@@ -72,9 +150,24 @@ pub struct Seat<I> {
     pub first_input: u64,
     /// The number of the last input that any tick has read.
     pub last_input: u64,
-    pub(crate) input: I,
+    pub(crate) turn: Turn<I, C>,
+    /// Another entity that gets the input, and the one that the player sees from.
+    pub(crate) controls: Option<EntityId>,
+    pub(crate) watches: Option<EntityId>,
+    /// What the player's entities spawned in the last tick. The player predicts these.
+    pub(crate) births: Vec<EntityId>,
+    /// Events up to this one were before the player came.
+    pub(crate) events_after: u64,
     pub(crate) away_since: Option<TickNo>,
     pub(crate) profile: Profile,
+}
+
+impl<I: Replicated + Default, C: Replicated> Seat<I, C> {
+    /// A seat that has no avatar yet.
+    pub(crate) fn new(player: NodeId, session: u64, last_input: u64, profile: Profile) -> Self {
+        let (first_input, turn) = (last_input.saturating_add(1), Turn::idle());
+        Self { player, session, first_input, last_input, turn, profile, ..Self::blank() }
+    }
 }
 
 /// What a player brings to a game: a name, and perhaps one value of the game's choosing.

@@ -1,93 +1,177 @@
 //! Entities, cells and the tick: a game's rules running, with no thought of a network.
 //!
-//! Invariant: a tick is a pure function of the [`World`] before it, the inputs in its seats and
-//! the notices. All that changes is in the grid and the ledger, so a copy of those can go on.
+//! Invariant: a tick is a pure function of the [`World`] before it, the turns in its seats and
+//! the news of players. All that changes is in the grid, the ledger and the memory, so a copy of
+//! those can go on.
 
 mod area;
+mod audit;
 mod game;
 mod grid;
 mod guard;
 mod hooks;
 mod ids;
 mod ledger;
+mod memory;
 mod random;
+mod rehearsal;
 mod run;
+mod space;
 mod step;
+mod visibility;
 
 pub use area::Area;
+pub use audit::Finding;
 pub use game::{Game, Refusal};
 pub use guard::Fault;
-pub use hooks::{Deal, Joining, Tick};
+pub use hooks::{Bodies, Deal, Joining, Tick};
 pub use ids::{EntityId, Epoch, NodeId, TickNo};
 pub use ledger::{Profile, Seat};
 pub use random::Random;
+pub use space::{SetupKey, SpaceId};
+pub use visibility::{Audience, Visibility};
 
-pub(crate) use game::tick_period;
-pub(crate) use grid::{CellId, Geometry, Grid, Slot};
-pub(crate) use ledger::{Charter, Ledger, SeatNo};
-pub(crate) use run::Notice;
+pub(crate) use audit::Auditor;
+pub(crate) use game::{tick_period, ticks_in};
+pub(crate) use grid::{CellId, Geometry, Grid, Realm, Slot};
+pub(crate) use ledger::{Charter, LedgerOf, SUBTICKS, SeatNo, Turn, TurnOf};
+pub(crate) use memory::Memory;
+pub(crate) use rehearsal::{Rehearsal, Retinue};
+pub(crate) use run::{DROP_AFTER, News};
+pub(crate) use space::Rules;
 pub(crate) use step::{Change, Fate, Step};
+pub(crate) use visibility::Special;
 
+use crate::Replicated;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
+use visibility::Specials;
 
-/// A host's entities. Each is marked with the seat that controls it, if any.
-pub(crate) type HostGrid<E> = Grid<E, Option<SeatNo>>;
-
-/// A game's rules, built from its setup, and the distances that they declare.
-pub(crate) struct Rules<G: Game> {
-    pub game: G,
-    pub charter: Charter<G::Setup>,
-    pub geometry: Geometry,
-    pub reach_m: f32,
-    pub max_players: usize,
+/// What an owner knows of an entity at a glance. It all follows from the rest of the state.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Note {
+    /// The player whose input it gets.
+    seat: Option<SeatNo>,
+    asleep: bool,
+    special: bool,
+    bulky: bool,
 }
 
-impl<G: Game> Rules<G> {
-    pub fn new(charter: Charter<G::Setup>) -> Result<Arc<Self>, Fault> {
-        let build = || {
-            let game = G::new(&charter.setup);
-            let (view_radius_m, reach_m) = (game.view_radius(), game.reach());
-            let geometry = Geometry::new(view_radius_m).unwrap_or_else(|| {
-                panic!("view_radius is {view_radius_m}; it must be from 0.001 to 1e9")
-            });
-            (game.max_players(), game, geometry, reach_m)
-        };
-        let (max_players, game, geometry, reach_m) = guard::run(build)
-            .map_err(|message| Fault { hook: "new", entity: None, tick: 0, message })?;
-        Ok(Arc::new(Self { game, charter, geometry, reach_m, max_players }))
-    }
+pub(crate) type HostGrid<E> = Grid<E, Note>;
+
+/// Ways into the state that only an owner keeps up; see [`World::start_epoch`].
+#[derive(Clone, Default)]
+pub(crate) struct Index {
+    homes: FxHashMap<EntityId, CellId>,
+    alarms: BTreeSet<(TickNo, EntityId)>,
+    pub specials: Specials,
 }
 
 /// All the state of a zone.
 pub struct World<G: Game> {
-    pub(crate) rules: Arc<Rules<G>>,
+    pub(crate) charter: Charter,
+    /// The rules of each of the ledger's spaces.
+    pub(crate) rules: Vec<Option<Arc<Rules<G>>>>,
     pub(crate) grid: HostGrid<G::Entity>,
-    pub(crate) ledger: Ledger<G::Input, G::Effect>,
-    /// Where each entity is. Only an owner keeps this up; see [`World::start_epoch`].
-    homes: FxHashMap<EntityId, CellId>,
+    pub(crate) ledger: LedgerOf<G>,
+    pub(crate) memory: Memory<G::Event>,
+    pub(crate) index: Index,
+    /// A player's machine is predicting, from its own view.
+    is_rehearsal: bool,
+}
+
+impl<G: Game> Clone for World<G> {
+    fn clone(&self) -> Self {
+        let Self { rules, grid, ledger, memory, index, .. } = self;
+        let (rules, grid, ledger) = (rules.clone(), grid.clone(), ledger.clone());
+        Self { rules, grid, ledger, memory: memory.clone(), index: index.clone(), ..*self }
+    }
 }
 
 impl<G: Game> World<G> {
+    /// A world with nothing in it, not even a space.
+    pub(crate) fn empty(charter: Charter) -> Self {
+        let (rules, grid, index) = Default::default();
+        Self {
+            charter,
+            rules,
+            grid,
+            ledger: Replicated::blank(),
+            memory: Memory::blank(),
+            index,
+            is_rehearsal: false,
+        }
+    }
+
     /// A world before its first tick, which populates it.
-    pub(crate) fn new(rules: Arc<Rules<G>>) -> Self {
-        Self { rules, grid: Grid::default(), ledger: Ledger::default(), homes: Default::default() }
+    pub(crate) fn new(charter: Charter, first: Arc<Rules<G>>) -> Self {
+        let mut world = Self::empty(charter);
+        world.ledger.spaces.push(Some(ledger::Space {
+            id: SpaceId::FIRST,
+            setup: first.key,
+            closing: false,
+        }));
+        world.rules.push(Some(first));
+        world
     }
 
     /// Readies a copy to be run: new ids will name `epoch`.
     pub(crate) fn start_epoch(&mut self, epoch: Epoch) {
         self.ledger.next_id = EntityId::first(epoch);
-        self.homes = self.grid.slots().map(|(cell, slot)| (slot.id, cell)).collect();
-        for (seat_no, seat) in self.ledger.seats() {
-            let home = self.homes.get(&seat.avatar);
-            if let Some(slot) = home.and_then(|&cell| self.grid.get_mut(cell, seat.avatar)) {
-                slot.note = Some(seat_no);
+        self.index = Index::default();
+        for (&cell, contents) in self.grid.ids.iter().zip(&mut self.grid.cells) {
+            let Some(Some(rules)) = self.rules.get(usize::from(cell.realm().space())) else {
+                continue;
+            };
+            contents.calm = false;
+            for Slot { id, state, note, .. } in &mut contents.slots {
+                let visibility = rules.visibility(state);
+                let special = Special::new(visibility, visibility.near && cell.realm().is_hidden());
+                let asleep = self.memory.sleepers.contains_key(id);
+                *note = Note {
+                    seat: None,
+                    asleep,
+                    special: special.is_some(),
+                    bulky: special.is_some_and(|s| s.bulky),
+                };
+                self.index.homes.insert(*id, cell);
+                self.index.specials.update(
+                    *id,
+                    special.map(|special| (special, cell)),
+                    self.ledger.tick,
+                );
             }
+        }
+        self.index.alarms.extend(self.memory.sleepers.iter().map(|(&id, &until)| (until, id)));
+        let seated =
+            self.ledger.seats().flat_map(|(no, s)| [(Some(s.avatar), no), (s.controls, no)]);
+        for (id, no) in seated.filter_map(|(id, no)| Some((id?, no))).collect::<Vec<_>>() {
+            self.edit_note(id, |note| note.seat = Some(no));
         }
     }
 
-    pub(crate) fn entity(&self, id: EntityId) -> Option<&G::Entity> {
-        Some(&self.grid.get(*self.homes.get(&id)?, id)?.state)
+    fn edit_note(&mut self, id: EntityId, edit: impl FnOnce(&mut Note)) {
+        if let Some((place, index)) =
+            self.index.homes.get(&id).and_then(|&cell| self.grid.locate(cell, id))
+        {
+            let cell = &mut self.grid.cells[place];
+            edit(&mut cell.slots[index].note);
+            cell.calm = false;
+        }
+    }
+
+    /// An entity and its cell.
+    #[inline]
+    pub(crate) fn find(&self, id: EntityId) -> Option<(CellId, &Slot<G::Entity, Note>)> {
+        let &cell = self.index.homes.get(&id)?;
+        Some((cell, self.grid.get(cell, id)?))
+    }
+
+    #[inline]
+    pub(crate) fn space(&self, place: u16) -> Option<(SpaceId, &Arc<Rules<G>>)> {
+        let place = usize::from(place);
+        Some((self.ledger.spaces.get(place)?.as_ref()?.id, self.rules.get(place)?.as_ref()?))
     }
 
     /// The last tick that ran.
@@ -100,8 +184,21 @@ impl<G: Game> World<G> {
         self.grid.slots().map(|(_, slot)| (slot.id, &slot.state))
     }
 
+    /// Every entity, with its space and that space's rules.
+    pub fn placed_entities(&self) -> impl Iterator<Item = (EntityId, &G::Entity, SpaceId, &G)> {
+        self.grid.slots().filter_map(|(cell, slot)| {
+            let (space, rules) = self.space(cell.realm().space())?;
+            Some((slot.id, &slot.state, space, &rules.game))
+        })
+    }
+
+    /// The spaces that are open.
+    pub fn spaces(&self) -> impl Iterator<Item = SpaceId> {
+        self.ledger.spaces.iter().flatten().map(|space| space.id)
+    }
+
     /// The players that have an avatar.
-    pub fn seats(&self) -> impl Iterator<Item = &Seat<G::Input>> {
+    pub fn seats(&self) -> impl Iterator<Item = &Seat<G::Input, G::Command>> {
         self.ledger.seats().map(|(_, seat)| seat)
     }
 
@@ -110,18 +207,19 @@ impl<G: Game> World<G> {
         self.ledger.mail.iter().map(|mail| &mail.effect)
     }
 
-    /// The rules that this world runs.
+    /// The rules of the first space.
     pub fn game(&self) -> &G {
-        &self.rules.game
+        &self.space(0).expect("the first space never closes").1.game
     }
 
     /// A hash of all the state, equal for equal copies.
     pub fn digest(&self) -> u64 {
         let mut out = crate::codec::BitWriter::default();
         out.value(&self.ledger);
-        for (id, entity) in self.entities() {
-            out.value(&id);
-            out.value(entity);
+        out.value(&self.memory);
+        for (cell, slot) in self.grid.slots() {
+            out.value(&(cell, slot.id, slot.motion));
+            out.value(&slot.state);
         }
         crate::codec::short_hash(blake3::hash(&out.to_bytes()))
     }

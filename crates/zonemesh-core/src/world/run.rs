@@ -1,28 +1,29 @@
-//! One tick: deliver effects, let every entity think, settle exchanges, then see to players who
-//! come and go.
+//! One tick, in this order: effects arrive and entities think, exchanges are settled, physics
+//! runs, players come and go, hooks' orders are carried out, and what changed is rounded.
 //!
 //! Invariant: a hook that panics leaves no trace but its [`Fault`].
 
 mod drafts;
+mod orders;
 mod players;
+mod settle;
+mod think;
 
-pub(crate) use players::Notice;
+pub(super) use drafts::Drafts;
+pub(crate) use players::{DROP_AFTER, News};
 
-use super::area::{Deeds, Past, is_in_reach};
+use super::area::{Actor, Area, Deeds, Order, Past, Savepoint};
 use super::ledger::Mail;
-use super::step::has_finite_position;
 use super::{
-    Area, CellId, Deal, EntityId, Fault, Game, Ledger, NodeId, Refusal, SeatNo, Step, Tick, World,
-    guard,
+    Bodies, CellId, Deal, EntityId, Fault, Game, LedgerOf, NodeId, Note, Refusal, Rules, SeatNo,
+    Slot, SpaceId, Step, World, guard,
 };
 use crate::Replicated;
-use crate::codec::{Format, Lens};
-use drafts::Drafts;
-use glam::Vec2;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 const MAX_FAULTS_PER_TICK: usize = 16;
-/// An entity that keeps panicking is tried about once a minute.
-const MAX_BENCH_DOUBLINGS: u8 = 6;
+const PRUNE_EVERY: u64 = 128;
 
 /// What a tick has to tell, besides its step.
 #[derive(Default)]
@@ -34,11 +35,20 @@ pub(crate) struct Outcome {
 
 struct Run<'a, G: Game> {
     past: &'a Past<'a, G>,
-    ledger: &'a mut Ledger<G::Input, G::Effect>,
+    ledger: &'a mut LedgerOf<G>,
+    step: &'a mut Step<G::Entity>,
     deeds: Deeds<G>,
     drafts: Drafts<G::Entity>,
-    /// The avatars made in this tick, in order of id.
-    avatars: Vec<(EntityId, SeatNo)>,
+    /// The avatars made in this tick.
+    avatars: BTreeMap<EntityId, SeatNo>,
+    /// Entities that got a player's input, and were destroyed in this tick.
+    bereft: Vec<(EntityId, SeatNo)>,
+    /// Entities that jump in this tick, each with the space that it jumps to.
+    jumps: BTreeMap<EntityId, SpaceId>,
+    /// The rules of the spaces that were opened in this tick.
+    opened: BTreeMap<u16, Arc<Rules<G>>>,
+    /// The places of cells in which all turn out to sleep.
+    calm: Vec<usize>,
     /// How many hooks other than `think` have run.
     calls: u64,
     outcome: Outcome,
@@ -48,44 +58,98 @@ impl<G: Game> World<G> {
     /// Runs the next tick. The ledger changes now; entities change in [`World::apply`].
     pub(crate) fn run(
         &mut self,
-        notices: Vec<Notice<G::Entity>>,
+        news: Vec<News<G::Entity>>,
         max_players: usize,
         step: &mut Step<G::Entity>,
     ) -> Outcome {
-        self.grid.prune();
-        let ledger = &mut self.ledger;
-        ledger.tick = ledger.tick + 1;
-        ledger.benched.retain(|id, _| self.homes.contains_key(id));
+        self.begin_tick();
+        let Self { charter, rules, grid, ledger, memory, index, is_rehearsal } = self;
+        let (spaces, has_hidden) = (&ledger.spaces.clone(), !index.specials.is_empty());
+        let (homes, is_rehearsal, tick) = (&index.homes, *is_rehearsal, ledger.tick);
         let past =
-            Past { rules: &self.rules, grid: &self.grid, homes: &self.homes, tick: ledger.tick };
+            Past { charter, spaces, rules, grid, homes, memory, has_hidden, is_rehearsal, tick };
         let mut run = Run {
             past: &past,
-            deeds: Deeds { next_id: ledger.next_id, spawns: vec![], mail: vec![], offers: vec![] },
+            deeds: Deeds::new(ledger.next_id, ledger.spaces_opened),
+            drafts: Drafts::new(std::mem::take(&mut step.changes)),
             ledger,
-            drafts: Drafts::with_capacity(step.changes.capacity()),
-            avatars: Vec::new(),
+            step,
+            avatars: BTreeMap::new(),
+            bereft: Vec::new(),
+            jumps: BTreeMap::new(),
+            opened: BTreeMap::new(),
+            calm: Vec::new(),
             calls: 0,
             outcome: Outcome::default(),
         };
-        if past.tick.0 == 1 {
-            run.call("populate", NOBODY, |game, mut area| game.populate(&mut area));
+        if tick.0 == 1 {
+            run.populate(SpaceId::FIRST);
         }
-        let mail = run.route_mail();
-        run.think_all(&mail);
+        run.think_all();
         std::mem::take(&mut run.deeds.offers).into_iter().for_each(|offer| run.exchange(offer));
-        run.see_to_players(notices, max_players.min(self.rules.max_players));
-        let outcome = run.finish(step);
+        spaces.iter().flatten().for_each(|space| run.physics(space.id));
+        if !is_rehearsal {
+            run.see_to_players(news, max_players);
+        }
+        run.carry_out_orders();
+        run.settle();
+
+        let Run { opened, calm, outcome, .. } = run;
+        calm.into_iter().for_each(|place| self.grid.cells[place].calm = true);
+        self.match_rules(&opened.into_values().collect::<Vec<_>>());
         self.grid.open(&step.arrivals);
         outcome
     }
+
+    /// Clears what held for the last tick only, and wakes those whose time or mail has come.
+    fn begin_tick(&mut self) {
+        // A cell that empties is often filled again soon, and each change to the list of cells
+        // makes every player's frame look up its runs anew.
+        if self.ledger.tick.0.is_multiple_of(PRUNE_EVERY) {
+            self.grid.prune();
+        }
+        let (ledger, homes) = (&mut self.ledger, &self.index.homes);
+        ledger.tick = ledger.tick + 1;
+        ledger.benched.retain(|id, _| homes.contains_key(id));
+        ledger.naps.clear();
+        ledger.bulletins.clear();
+        ledger.seats.iter_mut().flatten().for_each(|seat| seat.births.clear());
+        for mail in &mut ledger.mail {
+            let benched =
+                ledger.benched.get(&mail.to).is_some_and(|bench| ledger.tick < bench.until);
+            mail.returning |= benched || !homes.contains_key(&mail.to);
+        }
+        if self.memory.sleepers.is_empty() {
+            return;
+        }
+        let due = self
+            .index
+            .alarms
+            .iter()
+            .take_while(|(until, _)| *until <= ledger.tick)
+            .map(|&(_, id)| id);
+        let called = ledger
+            .mail
+            .iter()
+            .map(Mail::addressee)
+            .filter(|id| self.memory.sleepers.contains_key(id));
+        for id in due.chain(called).collect::<Vec<_>>() {
+            self.edit_note(id, |note| note.asleep = false);
+            self.ledger.naps.push((id, None));
+        }
+    }
 }
 
-/// The entity that a hook runs for, and where it is.
-type Actor = (EntityId, Option<Vec2>);
+impl<'a, G: Game> Run<'a, G> {
+    fn rules_of(&self, space: u16) -> Option<&Arc<Rules<G>>> {
+        self.opened.get(&space).or_else(|| self.past.rules.get(usize::from(space))?.as_ref())
+    }
 
-const NOBODY: Actor = (EntityId::NONE, None);
+    fn space_of(&self, cell: CellId) -> SpaceId {
+        let space = self.past.spaces.get(usize::from(cell.realm().space())).copied().flatten();
+        space.map_or(SpaceId::FIRST, |space| space.id)
+    }
 
-impl<G: Game> Run<'_, G> {
     /// Runs a hook other than `think`.
     fn call<T>(
         &mut self,
@@ -94,10 +158,24 @@ impl<G: Game> Run<'_, G> {
         hook: impl FnOnce(&G, Area<G>) -> T,
     ) -> Option<T> {
         self.calls += 1;
-        let savepoint = self.deeds.savepoint();
-        let area = Area::new(self.past, &mut self.deeds, actor, self.calls);
-        let result = guard::run(|| hook(&self.past.rules.game, area));
-        result.map_err(|message| self.fail(name, actor.0, savepoint, message)).ok()
+        let (rules, savepoint) =
+            (self.rules_of(actor.space.place)?.clone(), self.deeds.savepoint());
+        let area = Area::new(self.past, &rules, &mut self.deeds, actor, self.calls);
+        let result = guard::run(|| hook(&rules.game, area));
+        result.map_err(|message| self.fail(name, actor.id, savepoint, message)).ok()
+    }
+
+    /// Runs a hook that may change one entity.
+    fn call_on(
+        &mut self,
+        name: &'static str,
+        id: EntityId,
+        hook: impl FnOnce(&G, &mut G::Entity, Area<G>),
+    ) {
+        let Some((actor, mut entity)) = self.current(id) else { return };
+        if self.call(name, actor, |game, area| hook(game, &mut entity, area)).is_some() {
+            self.revise(id, Some(entity));
+        }
     }
 
     #[cold]
@@ -105,13 +183,14 @@ impl<G: Game> Run<'_, G> {
         &mut self,
         hook: &'static str,
         entity: EntityId,
-        savepoint: [usize; 3],
+        savepoint: Savepoint,
         message: String,
     ) {
         self.deeds.undo_to(savepoint);
         self.report(hook, entity, message);
     }
 
+    #[cold]
     fn report(&mut self, hook: &'static str, entity: EntityId, message: String) {
         if self.outcome.faults.len() < MAX_FAULTS_PER_TICK {
             let entity = Some(entity).filter(|&id| id != EntityId::NONE);
@@ -119,94 +198,23 @@ impl<G: Game> Run<'_, G> {
         }
     }
 
-    #[inline]
-    fn is_benched(&self, id: EntityId) -> bool {
-        let benched = &self.ledger.benched;
-        !benched.is_empty() && benched.get(&id).is_some_and(|bench| self.past.tick < bench.until)
+    fn populate(&mut self, space: SpaceId) {
+        self.call("populate", nobody(space), |game, mut area| game.populate(&mut area));
     }
 
-    /// Puts last tick's effects in the order of the grid, turning back those with no taker.
-    fn route_mail(&mut self) -> Vec<(CellId, Mail<G::Effect>)> {
-        let mut routed = Vec::with_capacity(self.ledger.mail.len());
-        for mut mail in std::mem::take(&mut self.ledger.mail) {
-            let home = |id| self.past.homes.get(&id).filter(|_| !self.is_benched(id));
-            mail.returning |= home(mail.to).is_none();
-            match home(mail.addressee()) {
-                Some(&cell) => routed.push((cell, mail)),
-                None => self.give_up(&mail),
-            }
-        }
-        routed.sort_by_key(|(cell, mail)| (*cell, mail.addressee(), mail.from));
-        routed
-    }
-
-    fn give_up(&mut self, mail: &Mail<G::Effect>) {
-        self.call("undelivered", NOBODY, |game, mut area| {
-            game.undelivered(&mail.effect, &mut area)
+    fn physics(&mut self, space: SpaceId) {
+        let drafts = std::mem::take(&mut self.drafts);
+        let edits = self.call("physics", nobody(space), |game, area| {
+            let mut bodies = Bodies { area, drafts: &drafts, edits: Vec::new() };
+            game.physics(&mut bodies);
+            bodies.edits
         });
-    }
-
-    fn think_all(&mut self, mut mail: &[(CellId, Mail<G::Effect>)]) {
-        let past = self.past;
-        for (place, cell) in past.grid.cells.iter().enumerate() {
-            for (index, slot) in cell.iter().enumerate() {
-                let own = mail.iter().take_while(|(_, m)| m.addressee() == slot.id).count();
-                let inbox;
-                (inbox, mail) = mail.split_at(own);
-
-                let mut next = Some(slot.state.clone());
-                if !self.is_benched(slot.id) {
-                    self.think(
-                        (slot.id, slot.state.position()),
-                        slot.note,
-                        inbox,
-                        &slot.state,
-                        &mut next,
-                    );
-                }
-                let same = next.as_ref().is_some_and(|next| next.same(&slot.state, Lens::ALL));
-                if !same || !slot.motion.is_rest() {
-                    self.drafts.push((place, index), next);
-                }
+        self.drafts = drafts;
+        for (id, entity) in edits.unwrap_or_default() {
+            if self.current(id).is_some_and(|(actor, _)| actor.space == space) {
+                self.revise(id, Some(entity));
             }
         }
-    }
-
-    #[inline]
-    fn think(
-        &mut self,
-        actor: Actor,
-        seat: Option<SeatNo>,
-        mail: &[(CellId, Mail<G::Effect>)],
-        before: &G::Entity,
-        next: &mut Option<G::Entity>,
-    ) {
-        let Some(me) = next else { return };
-        let savepoint = self.deeds.savepoint();
-        let mut tick = Tick {
-            area: Area::new(self.past, &mut self.deeds, actor, 0),
-            input: seat.and_then(|no| self.ledger.seat(no)).map(|seat| &seat.input),
-            mail,
-            despawned: false,
-        };
-        match guard::run(|| self.past.rules.game.think(me, &mut tick)) {
-            Ok(()) if tick.despawned => *next = None,
-            Ok(()) => {}
-            Err(message) => {
-                me.clone_from(before);
-                self.fail("think", actor.0, savepoint, message);
-                self.bench(actor.0, mail);
-            }
-        }
-    }
-
-    /// Rests an entity that panicked. Its effects are posted again, and so turn back.
-    #[cold]
-    fn bench(&mut self, id: EntityId, unread: &[(CellId, Mail<G::Effect>)]) {
-        let bench = self.ledger.benched.entry(id).or_default();
-        bench.until = self.past.tick + (u64::from(G::TICK_HZ) << bench.panics);
-        bench.panics = (bench.panics + 1).min(MAX_BENCH_DOUBLINGS);
-        self.deeds.mail.extend(unread.iter().map(|(_, mail)| mail.clone()));
     }
 
     fn exchange(&mut self, offer: Mail<G::Effect>) {
@@ -216,64 +224,62 @@ impl<G: Game> Run<'_, G> {
     }
 
     fn try_exchange(&mut self, offer: &Mail<G::Effect>) -> Option<()> {
-        let (mut me, mut other) = (self.current(offer.from)?, self.current(offer.to)?);
-        if offer.from == offer.to || !is_in_reach(&other, me.position(), self.past.rules.reach_m) {
+        let ((asker, mut me), (asked, mut other)) =
+            (self.current(offer.from)?, self.current(offer.to)?);
+        let reach = self.rules_of(asker.space.place)?.reach_m;
+        if offer.from == offer.to || !asker.reaches(asked.space.place, &other, reach) {
             return None;
         }
         let savepoint = self.deeds.savepoint();
-        let (agreed, [me_gone, other_gone]) =
-            self.call("exchange", (offer.from, me.position()), |game, area| {
-                let mut deal = Deal { area, offer, despawned: [false; 2] };
-                (game.exchange(&mut me, &mut other, &mut deal), deal.despawned)
-            })?;
+        let (agreed, [me_gone, other_gone]) = self.call("exchange", asker, |game, area| {
+            let mut deal = Deal { area, offer, despawned: [false; 2] };
+            (game.exchange(&mut me, &mut other, &mut deal), deal.despawned)
+        })?;
         if !agreed {
             self.deeds.undo_to(savepoint);
             return None;
         }
         self.revise(offer.from, (!me_gone).then_some(me));
         self.revise(offer.to, (!other_gone).then_some(other));
+        if !self.past.is_rehearsal {
+            self.deeds.orders.push((asked, Order::Sleep(self.past.tick)));
+        }
         Some(())
     }
 
-    fn locate(&self, id: EntityId) -> Option<(usize, usize)> {
-        self.past.grid.locate(*self.past.homes.get(&id)?, id)
+    /// An entity as the last tick left it, with its cell and its place in that.
+    fn old(&self, id: EntityId) -> Option<(CellId, u32, &'a Slot<G::Entity, Note>)> {
+        let &cell = self.past.homes.get(&id)?;
+        let (place, index) = self.past.grid.locate(cell, id)?;
+        Some((cell, index as u32, &self.past.grid.cells[place].slots[index]))
     }
 
-    /// A copy of an entity as this tick has left it so far.
-    fn current(&self, id: EntityId) -> Option<G::Entity> {
-        let at = self.locate(id)?;
-        self.drafts
-            .get(at)
-            .cloned()
-            .unwrap_or_else(|| Some(self.past.grid.cells[at.0][at.1].state.clone()))
+    /// An entity as this tick has left it so far, unless it is new or destroyed.
+    fn peek(&self, id: EntityId) -> Option<(Actor, &G::Entity)> {
+        let (cell, index, slot) = self.old(id)?;
+        let entity = self.drafts.state((cell, index), &slot.state)?;
+        let space = self.jumps.get(&id).copied().unwrap_or_else(|| self.space_of(cell));
+        Some((Actor { id, centre: entity.position(), space }, entity))
+    }
+
+    fn current(&self, id: EntityId) -> Option<(Actor, G::Entity)> {
+        self.peek(id).map(|(actor, entity)| (actor, entity.clone()))
     }
 
     fn revise(&mut self, id: EntityId, next: Option<G::Entity>) {
-        if let Some(at) = self.locate(id) {
-            self.drafts.set(at, next);
+        if let Some((cell, index, slot)) = self.old(id) {
+            if next.is_none() {
+                self.note_loss(slot);
+            }
+            self.drafts.set((cell, index), next);
         }
     }
 
-    fn finish(mut self, step: &mut Step<G::Entity>) -> Outcome {
-        const NOT_A_NUMBER: &str = "its position is not a number";
-        let Past { grid, rules, .. } = *self.past;
-        for ((place, index), next) in self.drafts.take_in_order() {
-            let old = &grid.cells[place][index];
-            if !step.settle(&rules.geometry, (grid.ids[place], index as u32), old, next) {
-                self.report("think", old.id, format!("{NOT_A_NUMBER}, so it stays where it was"));
-            }
-        }
-        for (id, state) in std::mem::take(&mut self.deeds.spawns) {
-            if !has_finite_position(&state) {
-                self.report("spawn", id, NOT_A_NUMBER.into());
-            }
-            let avatar = self.avatars.binary_search_by_key(&id, |&(id, _)| id);
-            step.add(&rules.geometry, id, state, avatar.ok().map(|at| self.avatars[at].1));
-        }
-        step.arrivals.sort_unstable_by_key(|(cell, slot)| (*cell, slot.id));
-        self.ledger.next_id = self.deeds.next_id;
-        self.ledger.mail = self.deeds.mail;
-        self.ledger.mail.round(Format::Exact);
-        self.outcome
+    fn note_loss(&mut self, slot: &Slot<G::Entity, Note>) {
+        self.bereft.extend(slot.note.seat.map(|no| (slot.id, no)));
     }
+}
+
+fn nobody(space: SpaceId) -> Actor {
+    Actor { id: EntityId::NONE, centre: None, space }
 }

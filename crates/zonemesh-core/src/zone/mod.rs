@@ -14,7 +14,7 @@ mod wire;
 
 pub use outbox::Outbox;
 pub use owner::Owner;
-pub use player::{InputTooLarge, Player};
+pub use player::{Intent, NotSent, Player};
 pub use reign::{Lineage, Mark, Reign};
 pub use standby::ZoneCopy;
 

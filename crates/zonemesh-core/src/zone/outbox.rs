@@ -12,8 +12,9 @@ pub struct Outbox {
 }
 
 impl Outbox {
+    /// Adds a datagram.
     #[inline]
-    pub(crate) fn send(&mut self, to: NodeId, datagram: &[u8]) {
+    pub fn send(&mut self, to: NodeId, datagram: &[u8]) {
         debug_assert!(datagram.len() <= crate::stream::MAX_DATAGRAM);
         self.bytes.extend_from_slice(datagram);
         self.ends.push((to, self.bytes.len()));

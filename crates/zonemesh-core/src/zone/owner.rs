@@ -1,19 +1,22 @@
 //! The node that runs a zone's ticks and streams them to players and standbys.
 
-mod audience;
+mod frames;
 mod inputs;
 mod standbys;
+mod subscriber;
+mod subscribers;
 
 use super::wire::{Datagram, Message, Roll};
 use super::{BEAT, Lineage, Outbox, ZoneCopy};
-use crate::codec::Format;
+use crate::Time;
 use crate::planted::Bug;
 use crate::time::ms;
-use crate::world::{Charter, Epoch, Fault, Game, NodeId, Rules, Step, TickNo, World, tick_period};
-use crate::{Replicated, Time};
-use audience::Audience;
+use crate::world::{
+    Auditor, Charter, Epoch, Fault, Finding, Game, NodeId, Rules, Step, TickNo, World, tick_period,
+};
 use standbys::Standbys;
 use std::time::Duration;
+use subscribers::Subscribers;
 
 /// Nothing is sent to a node that has been silent this long. So an owner that has gone deaf
 /// falls silent too, and is replaced.
@@ -26,29 +29,30 @@ pub struct Owner<G: Game> {
     world: World<G>,
     lineage: Lineage,
     step: Step<G::Entity>,
-    audience: Audience<G>,
+    subscribers: Subscribers<G>,
     pub(crate) standbys: Standbys<G>,
-    /// [`Time::NEVER`] once the owner has halted.
     next_tick: Time,
+    /// It runs no ticks, but goes on delivering those that it ran.
+    pub(crate) halted: bool,
     next_beat: Time,
     awake_since: Time,
     faults: Vec<Fault>,
+    auditor: Option<Auditor>,
 }
 
 impl<G: Game> Owner<G> {
     /// Opens a new world. `seed` must be unpredictable.
     pub fn found(
         now: Time,
-        mut setup: G::Setup,
+        (setup, epoch): (G::Setup, Epoch),
         seed: [u8; 32],
         max_players: usize,
     ) -> Result<Self, Fault> {
         let derive = |purpose| blake3::derive_key(purpose, &seed);
         let word = |purpose| crate::codec::short_hash(derive(purpose).into());
-        setup.round(Format::Exact);
         let (seed, secret) = (word("zonemesh world seed"), derive("zonemesh world secret"));
-        let world = World::new(Rules::new(Charter { setup, seed, secret })?);
-        let lineage = Lineage::found(word("zonemesh first reign"));
+        let world = World::new(Charter { seed, secret }, Rules::of(setup, [])?);
+        let lineage = Lineage::found(epoch, word("zonemesh first reign"));
         Ok(Self::new(now, now, world, lineage, Roll::default(), max_players))
     }
 
@@ -64,8 +68,9 @@ impl<G: Game> Owner<G> {
         // Two standbys may each take over from the same copy; their new ids must differ.
         let epoch = Epoch(copy.lineage.reign().epoch.0.saturating_add(1 + copy.rank(me)));
         let ZoneCopy { mut world, lineage, mut roll, owner, received_at } = copy;
-        roll.standbys.push(owner);
-        roll.standbys.retain(|&node| node != me);
+        roll.standbys.retain(|&node| node != me && node != owner);
+        roll.standbys.truncate(2);
+        roll.standbys.extend((owner != me).then_some(owner));
         roll.since = world.tick();
         if Bug::ApplyInputTwice.is_planted() {
             let seats = world.ledger.seats.iter_mut().flatten();
@@ -87,11 +92,13 @@ impl<G: Game> Owner<G> {
         world.start_epoch(lineage.reign().epoch);
         Self {
             standbys: Standbys::new(now, roll),
-            audience: Audience::new(max_players),
+            subscribers: Subscribers::new(max_players),
             world,
             lineage,
             step: Step::default(),
             next_tick,
+            halted: false,
+            auditor: None,
             next_beat: now,
             awake_since: now,
             faults: Vec::new(),
@@ -131,17 +138,22 @@ impl<G: Game> Owner<G> {
 
     /// The players that have a seat, and when each was last heard.
     pub(crate) fn players(&self) -> impl Iterator<Item = (NodeId, Time)> {
-        self.audience.seated()
+        self.subscribers.seated()
     }
 
     /// Takes a player out of the world in the next tick, if it is in.
     pub fn remove_player(&mut self, player: NodeId) {
-        self.audience.remove(player);
+        self.subscribers.remove(player);
     }
 
-    /// Runs no more ticks, but goes on delivering those that it ran.
-    pub(crate) fn halt(&mut self) {
-        self.next_tick = Time::NEVER;
+    /// Runs every tick from now on again, in search of flaws in the game. It is slow.
+    pub fn audit(&mut self) {
+        self.auditor.get_or_insert_default();
+    }
+
+    /// What the audit has found.
+    pub fn findings(&self) -> &[Finding] {
+        self.auditor.as_ref().map_or(&[], |auditor| &auditor.findings)
     }
 
     /// Takes a datagram from `from`, whose present session is `session`.
@@ -166,22 +178,28 @@ impl<G: Game> Owner<G> {
     ) {
         let reign = self.lineage.reign();
         match *datagram {
-            Datagram::Uplink(bytes) => self.audience.on_uplink(now, from, bytes, out),
+            Datagram::Uplink(bytes) => self.subscribers.on_uplink(now, from, bytes, out),
             Datagram::Message(Message::Join { request, part, parts, bytes })
                 if request.reign == reign && request.session == session =>
             {
                 let part = (usize::from(part), usize::from(parts), bytes);
                 // A player who only changes owners has its view at once, not with the next tick.
-                if self.audience.on_join(now, (from, request), part, &self.world, out)
+                if self.subscribers.on_join(now, (from, request), part, &self.world, out)
                     && self.lineage.has_run(self.world.tick())
                 {
-                    self.audience.serve_one(now, from, &self.world, self.standbys.confirmed(), out);
+                    self.subscribers.serve_one(
+                        now,
+                        from,
+                        &self.world,
+                        self.standbys.confirmed(),
+                        out,
+                    );
                 }
             }
-            Datagram::Message(Message::Stand { request })
+            Datagram::Message(Message::Stand { request, ref known_setups })
                 if request.reign == reign && request.session == session =>
             {
-                self.standbys.on_stand(now, from, request, &self.world, out);
+                self.standbys.on_stand(now, from, (request, known_setups), &self.world, out);
             }
             Datagram::Message(Message::Held { feed, ack, tick }) => {
                 self.standbys.on_held(now, from, (feed, ack), tick, out);
@@ -194,7 +212,8 @@ impl<G: Game> Owner<G> {
     /// When [`advance`](Self::advance) is next due.
     pub fn deadline(&self) -> Time {
         match self.standbys.backers() {
-            [] if self.next_tick != Time::NEVER => self.next_tick,
+            _ if self.halted => self.next_beat,
+            [] => self.next_tick,
             _ => self.next_tick.min(self.next_beat),
         }
     }
@@ -207,7 +226,7 @@ impl<G: Game> Owner<G> {
         if now - self.deadline() > STALL {
             self.awake_since = now;
         }
-        let ticked = now >= self.next_tick;
+        let ticked = now >= self.next_tick && !self.halted;
         if ticked {
             // Ticks that were missed are not made up for: a burst would only make play jump.
             let on_time = self.next_tick + tick_period::<G>();
@@ -216,24 +235,28 @@ impl<G: Game> Owner<G> {
         }
         self.standbys.keep_up(now, ticked, out);
         self.next_beat = now + BEAT;
-        if self.next_beat + BEAT / 4 > self.next_tick {
+        if self.next_beat + BEAT / 4 > self.next_tick && !self.halted {
             self.next_beat = self.next_tick;
         }
     }
 
     fn tick(&mut self, now: Time, out: &mut Outbox) {
         self.standbys.strike_silent(now, self.awake_since, &self.world);
-        let notices = self.audience.begin_tick(now, self.awake_since, &mut self.world);
-        let outcome = self.world.run(notices, self.audience.max_players, &mut self.step);
+        let news = self.subscribers.begin_tick(now, self.awake_since, &mut self.world);
+        let before = self.auditor.is_some().then(|| (self.world.clone(), news.clone()));
+        let outcome = self.world.run(news, self.subscribers.max_players, &mut self.step);
         self.faults.extend(outcome.faults);
 
-        self.audience.encode(&self.world, &self.step);
+        self.subscribers.encode(&self.world, &self.step);
         self.standbys.encode(&self.world, &self.step);
         self.world.apply(&mut self.step);
+        if let Some((auditor, (world, news))) = self.auditor.as_mut().zip(before) {
+            auditor.check(&world, &news, self.subscribers.max_players, &self.world);
+        }
 
         self.standbys.log(now, &self.world, out);
         self.standbys.confirm(self.world.tick());
-        self.audience.answer(outcome.answers, &self.world, out);
-        self.audience.serve_all(now, &self.world, self.standbys.confirmed(), out);
+        self.subscribers.answer(now, outcome.answers, &self.world, out);
+        self.subscribers.serve_all(now, &self.world, self.standbys.confirmed(), out);
     }
 }

@@ -1,22 +1,28 @@
-//! A node as a player: it joins an owner, sends inputs and holds a view.
+//! A node as a player: it joins an owner, sends a turn for each tick, and holds a view.
 //!
 //! Invariant: the newest confirmed tick that a player has been told of stays in its history,
 //! or its view counts a reset.
 
-mod inputs;
+mod frames;
+mod intent;
+mod turns;
 
-pub use inputs::InputTooLarge;
+pub use intent::{Intent, NotSent};
 
 use super::wire::{
-    Application, Datagram, Head, JOIN_PART_BYTES, MAX_JOIN_PARTS, Message, Request, UPLINK,
+    Application, Datagram, JOIN_PART_BYTES, MAX_JOIN_PARTS, Message, Pace, Request, UPLINK,
 };
-use super::{Lineage, Mark, Outbox, RETRY, Reign};
+use super::{Lineage, Mark, Outbox, RETRY};
 use crate::Time;
-use crate::codec::{BitReader, BitWriter, Decoded, Format, Lens, Malformed, Replicated, to_bytes};
-use crate::stream::{Departure, FeedId, Lane, MAX_DATAGRAM, Receiver, Segment, Sight, View};
-use crate::world::{EntityId, Game, Geometry, NodeId, Profile, Refusal, tick_period};
-use inputs::Inputs;
+use crate::codec::{BitReader, BitWriter, to_bytes};
+use crate::stream::{Departure, Lane, MAX_DATAGRAM, Outlook, Receiver, Segment, View};
+use crate::world::{
+    EntityId, Game, NodeId, Profile, Refusal, SUBTICKS, SetupKey, TickNo, tick_period,
+};
+use frames::Frames;
 use std::sync::Arc;
+use std::time::Duration;
+use turns::Turns;
 
 /// A subscription to one owner.
 struct Link {
@@ -26,18 +32,11 @@ struct Link {
     receiver: Receiver,
     /// Until the first frame has come.
     application: Option<Vec<u8>>,
-    /// When to send the application again, or the next input.
+    /// When to send the application again, or the next turn.
     send_at: Time,
-}
-
-/// The world as the last frame left it.
-struct Scene<G: Game> {
-    reign: Reign,
-    head: Head,
-    setup: Arc<G::Setup>,
-    sight: Sight<G::Entity>,
-    /// The newest confirmed tick.
-    mark: Mark,
+    /// The owner's last advice, and how many microseconds of it are still to be followed.
+    pace: Pace,
+    owed_us: i64,
 }
 
 /// Plays in a zone.
@@ -46,44 +45,40 @@ pub struct Player<G: Game> {
     attempts: u64,
     profile: Profile,
     link: Option<Link>,
-    scene: Option<Scene<G>>,
-    inputs: Inputs<G::Input>,
-    resets: u32,
-    has_new_view: bool,
-    gone: Vec<(EntityId, Departure)>,
+    frames: Frames<G>,
+    turns: Turns<G>,
     refusal: Option<Refusal>,
 }
 
 impl<G: Game> Player<G> {
     /// `session` must differ each time that the node starts.
     pub fn new(session: u64, profile: Profile) -> Self {
-        Self {
-            session,
-            attempts: session >> 32,
-            profile,
-            link: None,
-            scene: None,
-            inputs: Inputs::default(),
-            resets: 0,
-            has_new_view: false,
-            gone: Vec::new(),
-            refusal: None,
-        }
+        let (link, frames, turns, refusal) = Default::default();
+        Self { session, attempts: session >> 32, profile, link, frames, turns, refusal }
+    }
+
+    /// Takes a setup from an earlier [`take_setups`](Self::take_setups), so that it needn't be
+    /// sent again. One that is damaged, or from another game, does no harm.
+    pub fn preload(&mut self, setup: &[u8]) {
+        _ = self.frames.learn_setup(setup);
     }
 
     /// Joins `owner`, in place of any other.
     pub fn follow(&mut self, now: Time, owner: NodeId, lineage: Lineage) {
-        let lost = self.scene.as_ref().filter(|scene| !lineage.includes(scene.mark));
+        let is_reset = self.mark().is_some_and(|mark| !lineage.includes(mark));
         let mut application = Application {
             profile: self.profile.clone(),
-            last_input: self.inputs.newest,
-            reset: lost.map(|scene| scene.sight.avatar(scene.head.me)),
+            last_input: self.turns.newest,
+            last_event: if is_reset { 0 } else { self.frames.last_event },
+            capacity_kb_s: self.frames.head().and_then(|head| head.capacity_kb_s),
+            known_setups: self.frames.restart(),
+            reset: is_reset.then(|| self.frames.view.avatar().cloned()),
         };
         if to_bytes(&application).len() > JOIN_PART_BYTES * MAX_JOIN_PARTS {
             application.reset = Some(None);
         }
         self.attempts += 1;
-        self.inputs.change_owner();
+        self.turns.change_owner();
         self.link = Some(Link {
             owner,
             request: Request {
@@ -92,9 +87,11 @@ impl<G: Game> Player<G> {
                 attempt: self.attempts,
             },
             lineage,
-            receiver: Receiver::new(FeedId::of_attempt(self.attempts)),
+            receiver: Receiver::new(self.attempts),
             application: Some(to_bytes(&application)),
             send_at: now,
+            pace: Pace::default(),
+            owed_us: 0,
         });
     }
 
@@ -109,9 +106,9 @@ impl<G: Game> Player<G> {
         }
     }
 
-    /// Sets what the player does in the coming tick. Inputs within one tick merge.
-    pub fn input(&mut self, input: &G::Input) -> Result<(), InputTooLarge> {
-        self.inputs.give(input)
+    /// What the player is to do in the coming tick.
+    pub fn intent(&mut self) -> &mut Intent<G> {
+        &mut self.turns.intent
     }
 
     /// Whether frames have begun to come from the present owner.
@@ -121,26 +118,47 @@ impl<G: Game> Player<G> {
 
     /// The newest confirmed tick that the player knows of.
     pub fn mark(&self) -> Option<Mark> {
-        self.scene.as_ref().map(|scene| scene.mark)
+        self.frames.marks.map(|(_, mark)| mark)
     }
 
     /// The tick that the view shows.
     pub fn seen(&self) -> Option<Mark> {
-        self.scene.as_ref().map(|scene| Mark { reign: scene.reign, tick: scene.head.tick })
+        self.frames.marks.map(|(reign, _)| Mark { reign, tick: TickNo(self.view().tick) })
     }
 
-    pub(crate) fn resets(&self) -> u32 {
-        self.resets
+    /// The newest view.
+    pub fn view(&self) -> &Arc<View<G>> {
+        &self.frames.view
     }
 
-    /// Whether a newer tick has arrived since the last call.
-    pub fn take_has_new_view(&mut self) -> bool {
-        std::mem::take(&mut self.has_new_view)
+    /// What a [`Presenter`](crate::stream::Presenter) predicts from.
+    pub fn outlook(&self) -> Outlook<G> {
+        self.turns.outlook(self.view().last_input, self.deadline())
+    }
+
+    /// The number of the newest turn.
+    pub fn turns_made(&self) -> u64 {
+        self.turns.newest
+    }
+
+    /// The views that have arrived since the last call, oldest first.
+    pub fn take_views(&mut self) -> impl Iterator<Item = Arc<View<G>>> {
+        self.frames.fresh_views.drain(..)
+    }
+
+    /// The game's events since the last call.
+    pub fn take_events(&mut self) -> Vec<G::Event> {
+        std::mem::take(&mut self.frames.events)
+    }
+
+    /// The setups that have arrived since the last call, for a cache.
+    pub fn take_setups(&mut self) -> Vec<(SetupKey, Vec<u8>)> {
+        std::mem::take(&mut self.frames.fresh_setups)
     }
 
     /// The entities that have left the view since the last call.
     pub fn take_gone(&mut self) -> Vec<(EntityId, Departure)> {
-        std::mem::take(&mut self.gone)
+        std::mem::take(&mut self.frames.gone)
     }
 
     /// Why the owner turned this player away, if it did.
@@ -148,21 +166,9 @@ impl<G: Game> Player<G> {
         self.refusal.take()
     }
 
-    /// A copy of what the player sees.
-    pub fn view(&self) -> View<G> {
-        let Some(Scene { reign, head, setup, sight, mark }) = &self.scene else {
-            return View { resets: self.resets, ..View::default() };
-        };
-        View {
-            tick: head.tick.0,
-            confirmed: mark.tick.0,
-            epoch: reign.epoch.0,
-            resets: self.resets,
-            me: Some(head.me),
-            setup: Some(setup.clone()),
-            entities: sight.entities(head.me),
-            places: Default::default(),
-        }
+    /// Why an input was not sent, if one wasn't.
+    pub(crate) fn take_problem(&mut self) -> Option<NotSent> {
+        self.turns.problem.take()
     }
 
     /// When [`advance`](Self::advance) is next due.
@@ -170,7 +176,7 @@ impl<G: Game> Player<G> {
         self.link.as_ref().map_or(Time::NEVER, |link| link.send_at)
     }
 
-    /// Sends the application, or this tick's input, if it is due.
+    /// Sends the application, or this tick's turn, if it is due.
     pub fn advance(&mut self, now: Time, out: &mut Outbox) {
         let Some(link) = self.link.as_mut().filter(|link| now >= link.send_at) else { return };
         if let Some(application) = &link.application {
@@ -180,9 +186,14 @@ impl<G: Game> Player<G> {
             }
             link.send_at = now + RETRY * u32::from(parts).min(8);
         } else {
-            let on_time = link.send_at + tick_period::<G>();
-            link.send_at = if on_time > now { on_time } else { now + tick_period::<G>() };
-            self.inputs.make();
+            // The owner's advice is followed a little in each tick, so that no motion jerks.
+            let period_us = tick_period::<G>().as_micros() as i64;
+            let shift_us = link.owed_us.clamp(-period_us / 4, period_us / 4);
+            let length = Duration::from_micros((period_us + shift_us) as u64);
+            link.owed_us -= shift_us;
+            link.send_at =
+                if link.send_at + length > now { link.send_at + length } else { now + length };
+            self.turns.make(now, self.frames.view.tick.saturating_mul(SUBTICKS));
         }
         self.send_uplink(out);
     }
@@ -191,13 +202,12 @@ impl<G: Game> Player<G> {
         let Some(link) = self.link.as_mut().filter(|link| link.receiver.has_begun()) else {
             return;
         };
-        // Until the owner has said which inputs it has read, none are sent.
-        let told = self.scene.as_ref().filter(|_| link.application.is_none());
-        let last_read = told.map_or(u64::MAX, |scene| scene.head.last_input);
+        // Until the owner has said which turns it has read, none are sent.
+        let last_read = self.frames.head().map_or(u64::MAX, |head| head.last_input);
         let mut bits = BitWriter::default();
         bits.value(&UPLINK);
         bits.value(&(link.receiver.id, link.receiver.ack()));
-        self.inputs.write(last_read, MAX_DATAGRAM * 8, &mut bits);
+        self.turns.write(last_read, MAX_DATAGRAM * 8, &mut bits);
         out.send(link.owner, &bits.to_bytes());
     }
 
@@ -232,62 +242,23 @@ impl<G: Game> Player<G> {
     }
 
     fn on_segment(&mut self, now: Time, segment: &Segment, out: &mut Outbox) -> bool {
-        let Some(mut link) = self.link.take() else { return false };
-        let Link { receiver, application, lineage, send_at, .. } = &mut link;
-        let outcome = receiver.receive(segment, |frame| {
-            let first = application.take().is_some();
-            if first {
-                *send_at = now;
+        let Some(link) = &mut self.link else { return false };
+        let outcome = link.receiver.receive(segment, |frame| {
+            let head = self.frames.read(&link.lineage, &mut BitReader::new(frame))?;
+            self.turns.on_frame(head.tick, head.last_input, head.confirmed());
+            if link.application.take().is_some() {
+                link.send_at = now;
             }
-            self.read_frame(lineage, first, &mut BitReader::new(frame))
+            if head.pace != std::mem::replace(&mut link.pace, head.pace) {
+                link.owed_us = i64::from(head.pace.delay_ms) * 1000;
+            }
+            Ok(())
         });
-        let owes_ack = receiver.owes_ack();
-        self.link = Some(link);
         if outcome.is_err() {
-            // Half a frame leaves a view that no tick had.
-            self.has_new_view = false;
             self.rejoin(now);
-        } else if owes_ack {
+        } else if link.receiver.owes_ack() {
             self.send_uplink(out);
         }
         outcome == Ok(true)
-    }
-
-    fn read_frame(&mut self, lineage: &Lineage, first: bool, bits: &mut BitReader) -> Decoded<()> {
-        let scene = match bits.flag()? {
-            true => self.start_scene(lineage, bits)?,
-            false => {
-                let scene = self.scene.as_mut().filter(|_| !first).ok_or(Malformed)?;
-                scene.head = scene.head.expected();
-                bits.change(&mut scene.head)?;
-                scene
-            }
-        };
-        let (head, mut gone) = (scene.head, Vec::new());
-        scene.sight.read_frame(head.me, bits, |id, why| gone.push((id, why)))?;
-        if head.confirmed() > scene.mark.tick {
-            scene.mark = lineage.mark(head.confirmed());
-        }
-        self.gone.append(&mut gone);
-        self.inputs.on_frame(head.tick, head.last_input, head.confirmed());
-        self.has_new_view = true;
-        Ok(())
-    }
-
-    fn start_scene(&mut self, lineage: &Lineage, bits: &mut BitReader) -> Decoded<&mut Scene<G>> {
-        let setup = Arc::new(G::Setup::read(Format::Exact, Lens::PUBLIC, bits)?);
-        let (view_radius_m, head): (f32, Head) = bits.value()?;
-        let geometry = Geometry::new(view_radius_m).ok_or(Malformed)?;
-        let (sight, mark) = match self.scene.take() {
-            Some(Scene { mut sight, mark, .. }) if lineage.includes(mark) => {
-                sight.restart(geometry);
-                (sight, mark)
-            }
-            other => {
-                self.resets += u32::from(other.is_some());
-                (Sight::new(geometry), lineage.mark(head.confirmed()))
-            }
-        };
-        Ok(self.scene.insert(Scene { reign: lineage.reign(), head, setup, sight, mark }))
     }
 }

@@ -37,10 +37,10 @@ pub struct Lineage {
 
 impl Lineage {
     /// A player who is away for more takeovers than this sees a reset, though it is the same world.
-    const MAX_EARLIER: usize = 11;
+    const MAX_EARLIER: usize = 10;
 
-    pub(crate) fn found(random: u64) -> Self {
-        Self { current: (Reign::new(Epoch(1), random), TickNo(0)), earlier: Vec::new() }
+    pub(crate) fn found(epoch: Epoch, random: u64) -> Self {
+        Self { current: (Reign::new(epoch, random), TickNo(0)), earlier: Vec::new() }
     }
 
     pub(crate) fn continued(&self, from: TickNo, epoch: Epoch, random: u64) -> Self {

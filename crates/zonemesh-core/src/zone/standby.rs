@@ -6,9 +6,13 @@
 use super::wire::{Datagram, Message, Request, Roll};
 use super::{Lineage, Mark, Outbox, RETRY};
 use crate::Time;
-use crate::codec::{BitReader, Decoded, Lens, Malformed, Replicated};
-use crate::stream::{FeedId, Lane, Receiver, read_cells};
-use crate::world::{Charter, Game, NodeId, Rules, TickNo, World};
+use crate::codec::{BitReader, Decoded, Lens, Malformed};
+use crate::stream::{Lane, Receiver, read_cells};
+use crate::world::{Game, NodeId, Realm, Rules, TickNo, World};
+use std::sync::Arc;
+
+/// The most setups that a request for the log names.
+const MAX_KNOWN: usize = 32;
 
 /// A whole zone as of one tick, at a node that isn't running it.
 pub struct ZoneCopy<G: Game> {
@@ -59,13 +63,27 @@ impl<G: Game> ZoneCopy<G> {
         self.roll.since
     }
 
-    fn read_cells(&mut self, bits: &mut BitReader) -> Decoded<()> {
+    /// Reads a record of the log, or the part of a snapshot that is like one.
+    fn read(&mut self, known: &[Arc<Rules<G>>], whole: bool, bits: &mut BitReader) -> Decoded<()> {
+        let mut offered = known.to_vec();
+        while bits.flag()? {
+            offered.push(Rules::of(bits.value()?, known).map_err(|_| Malformed)?);
+        }
+        if whole {
+            (self.roll, self.world.ledger) = bits.value()?;
+        } else {
+            bits.change(&mut self.roll)?;
+            bits.change(&mut self.world.ledger)?;
+        }
+        self.world.match_rules(&offered).then_some(()).ok_or(Malformed)?;
         let World { grid, rules, .. } = &mut self.world;
-        read_cells(grid, (&rules.geometry, Lens::ALL), bits, &mut (), |_, _, _| {}, |_, _| None)
+        let geometry_of =
+            |realm: Realm| Some(&rules.get(usize::from(realm.space()))?.as_ref()?.geometry);
+        read_cells(grid, Lens::ALL, geometry_of, bits, |_, _| {})
     }
 }
 
-struct Log {
+struct Log<G: Game> {
     owner: NodeId,
     lineage: Lineage,
     request: Request,
@@ -74,12 +92,14 @@ struct Log {
     ask_at: Time,
     /// The copy comes from this log.
     loaded: bool,
+    /// Rules that the snapshot needn't bring, since building them may be slow.
+    known: Vec<Arc<Rules<G>>>,
 }
 
 pub(crate) struct Standby<G: Game> {
     session: u64,
     attempts: u64,
-    log: Option<Log>,
+    log: Option<Log<G>>,
     /// It is kept through a change of owner, until the new one's snapshot is complete.
     pub copy: Option<ZoneCopy<G>>,
 }
@@ -95,9 +115,17 @@ impl<G: Game> Standby<G> {
             self.attempts += 1;
             let request =
                 Request { reign: lineage.reign(), session: self.session, attempt: self.attempts };
-            let receiver = Receiver::new(FeedId::of_attempt(request.attempt));
+            let receiver = Receiver::new(request.attempt);
             let lineage = lineage.clone();
-            self.log = Some(Log { owner, lineage, request, receiver, ask_at: now, loaded: false });
+            let known = self
+                .copy
+                .iter()
+                .flat_map(|copy| copy.world.all_rules())
+                .take(MAX_KNOWN)
+                .cloned()
+                .collect();
+            self.log =
+                Some(Log { owner, lineage, request, receiver, ask_at: now, loaded: false, known });
         }
     }
 
@@ -117,7 +145,8 @@ impl<G: Game> Standby<G> {
 
     pub fn advance(&mut self, now: Time, out: &mut Outbox) {
         if let Some(log) = self.log.as_mut().filter(|log| now >= log.ask_at) {
-            Message::Stand { request: log.request }.send(log.owner, out);
+            let known_setups = log.known.iter().map(|rules| rules.key).collect();
+            Message::Stand { request: log.request, known_setups }.send(log.owner, out);
             log.ask_at = now + RETRY;
         }
     }
@@ -145,12 +174,22 @@ impl<G: Game> Standby<G> {
             match &mut self.copy {
                 Some(copy) if log.loaded => {
                     copy.received_at = now;
-                    bits.change(&mut copy.roll)?;
-                    bits.change(&mut copy.world.ledger)?;
-                    copy.read_cells(&mut bits)
+                    copy.read(&[], false, &mut bits)?;
+                    copy.world.remember();
+                    Ok(())
                 }
                 _ => {
-                    self.copy = Some(load(now, from, &log.lineage, self.copy.as_ref(), &mut bits)?);
+                    let (mut world, lineage) = (World::empty(bits.value()?), log.lineage.clone());
+                    world.memory = bits.value()?;
+                    let mut copy = ZoneCopy {
+                        world,
+                        lineage,
+                        roll: Roll::default(),
+                        owner: from,
+                        received_at: now,
+                    };
+                    copy.read(&std::mem::take(&mut log.known), true, &mut bits)?;
+                    self.copy = Some(copy);
                     log.loaded = true;
                     Ok(())
                 }
@@ -166,23 +205,4 @@ impl<G: Game> Standby<G> {
         Message::Held { feed, ack: log.receiver.ack(), tick }.send(from, out);
         outcome == Ok(true)
     }
-}
-
-fn load<G: Game>(
-    now: Time,
-    owner: NodeId,
-    lineage: &Lineage,
-    old: Option<&ZoneCopy<G>>,
-    bits: &mut BitReader,
-) -> Decoded<ZoneCopy<G>> {
-    let charter: Charter<G::Setup> = bits.value()?;
-    // Building the rules may be slow, as for a navigation mesh, so the same world keeps them.
-    let known =
-        old.map(|old| &old.world.rules).filter(|rules| rules.charter.same(&charter, Lens::ALL));
-    let rules = known.cloned().map_or_else(|| Rules::new(charter), Ok).map_err(|_| Malformed)?;
-    let (roll, mut world) = (bits.value()?, World::new(rules));
-    world.ledger = bits.value()?;
-    let mut copy = ZoneCopy { world, lineage: lineage.clone(), roll, owner, received_at: now };
-    copy.read_cells(bits)?;
-    Ok(copy)
 }

@@ -1,9 +1,10 @@
 //! What owners, standbys and players say to each other. `docs/wire-format.md` lays it out.
 
 use super::{Outbox, Reign};
-use crate::Replicated;
+use crate::codec::{BitReader, BitWriter, Decoded};
 use crate::stream::{Ack, FeedId, Segment};
-use crate::world::{EntityId, NodeId, Profile, Refusal, TickNo};
+use crate::world::{EntityId, NodeId, Profile, Refusal, SetupKey, SpaceId, TickNo, Turn};
+use crate::{Replicated, Time};
 use serde::{Deserialize, Serialize};
 
 /// First bytes of datagrams. Those of segments are odd.
@@ -53,6 +54,7 @@ pub(crate) enum Message<'a> {
     /// A node that was asked to stand by asks for the log.
     Stand {
         request: Request,
+        known_setups: Vec<SetupKey>,
     },
     Held {
         feed: FeedId,
@@ -87,8 +89,31 @@ pub(super) struct Application<E> {
     pub profile: Profile,
     /// The newest input that the player has made.
     pub last_input: u64,
+    /// The last event that it has had from this world.
+    pub last_event: u64,
+    pub known_setups: Vec<SetupKey>,
+    /// From the last owner, so that this one needn't flood the link to learn it.
+    pub capacity_kb_s: Option<u16>,
     /// Set if the player's confirmed ticks are not in this world, with the avatar that it had.
     pub reset: Option<Option<E>>,
+}
+
+/// Opens a feed of frames, and any frame that doesn't follow from the one before.
+#[derive(Clone, Replicated)]
+pub(super) struct Welcome {
+    pub space: SpaceId,
+    pub seed: u64,
+    pub view_radius_m: f32,
+    pub key: SetupKey,
+    /// Left out if the player has it.
+    pub setup: Option<Vec<u8>>,
+}
+
+/// Tells a player to send its turns this much later, once. The flip marks it as new.
+#[derive(Clone, Copy, Default, PartialEq, Replicated)]
+pub(super) struct Pace {
+    pub flip: bool,
+    pub delay_ms: i16,
 }
 
 /// Opens every frame. It is sent as the change from [`Head::expected`], which is mostly one bit.
@@ -99,6 +124,10 @@ pub(super) struct Head {
     /// The last of this player's inputs that a tick has read.
     pub last_input: u64,
     pub me: EntityId,
+    pub eye: EntityId,
+    pub pace: Pace,
+    /// What the link was found to carry, if it is too slow for everything.
+    pub capacity_kb_s: Option<u16>,
 }
 
 impl Head {
@@ -120,4 +149,60 @@ pub(super) struct Roll {
     /// The first tick since anyone was struck off. A copy older than this may lack confirmed ticks.
     pub since: TickNo,
     pub confirmed: TickNo,
+}
+
+/// The most bytes in a turn's input, and in its commands. Both fit in one datagram.
+pub(super) const MAX_TURN_PART_BYTES: usize = 512;
+pub(super) const MAX_COMMANDS_PER_TURN: usize = 8;
+
+impl<I: Replicated, C: Replicated> Turn<I, C> {
+    pub(super) fn write_after(&self, last: &Self, out: &mut BitWriter) {
+        out.change(&self.input, &last.input);
+        out.change(&self.seen, &last.seen);
+        if out.flag(!self.commands.is_empty()) {
+            out.value(&self.commands);
+        }
+    }
+
+    /// Turns the last turn into the next. Returns how many bytes its commands took.
+    #[inline]
+    pub(super) fn read_after_last(&mut self, bits: &mut BitReader) -> Decoded<usize> {
+        bits.change(&mut self.input)?;
+        bits.change(&mut self.seen)?;
+        let before = bits.remaining();
+        self.commands = if bits.flag()? { bits.value()? } else { Vec::new() };
+        Ok((before - bits.remaining()) / 8)
+    }
+}
+
+/// Holds a player's commands to 4 KiB a second, each counting as at least 64 bytes. The player
+/// keeps to it by waiting; the owner allows more, and drops what is beyond that.
+pub(super) struct CommandMeter {
+    bytes_per_s: f32,
+    burst: f32,
+    credit: f32,
+    at: Time,
+}
+
+impl CommandMeter {
+    const RATE: f32 = 4096.0;
+
+    pub fn strict(at: Time) -> Self {
+        Self { bytes_per_s: Self::RATE, burst: Self::RATE, credit: Self::RATE, at }
+    }
+
+    /// A new owner may be sent every turn that an honest player still holds.
+    pub fn lenient(at: Time) -> Self {
+        let burst = 64.0 * Self::RATE;
+        Self { bytes_per_s: 1.5 * Self::RATE, burst, credit: burst, at }
+    }
+
+    pub fn admit(&mut self, now: Time, commands: usize, bytes: usize) -> bool {
+        let earned = (now - std::mem::replace(&mut self.at, now)).as_secs_f32() * self.bytes_per_s;
+        self.credit = (self.credit + earned).min(self.burst);
+        let cost = bytes.max(64 * commands) as f32;
+        let admitted = cost <= self.credit;
+        self.credit -= if admitted { cost } else { 0.0 };
+        admitted
+    }
 }

@@ -1,7 +1,7 @@
 //! The checker's record of every reign and the ticks that it ran.
 
 use std::collections::{BTreeMap, VecDeque};
-use zonemesh_core::world::{TickNo, World};
+use zonemesh_core::world::{SpaceId, TickNo, Visibility, World};
 use zonemesh_core::zone::{Mark, Reign};
 use zonemesh_core::{EntityId, Game, NodeId, Time};
 
@@ -11,24 +11,41 @@ const KEPT_TICKS: usize = 256;
 /// The last input that each player's session has had read.
 pub(super) type InputsRead = BTreeMap<(NodeId, u64), u64>;
 
+pub(super) struct Truth<E> {
+    pub state: E,
+    pub space: SpaceId,
+    pub view_radius: f32,
+    pub visibility: Visibility,
+}
+
 pub(super) struct Ran<G: Game> {
     pub tick: TickNo,
     pub digest: u64,
     /// In order of id.
-    pub entities: Vec<(EntityId, G::Entity)>,
+    pub entities: Vec<(EntityId, Truth<G::Entity>)>,
     pub inputs_read: InputsRead,
 }
 
 impl<G: Game> Ran<G> {
     pub fn of(world: &World<G>) -> Self {
-        let mut entities: Vec<_> =
-            world.entities().map(|(id, entity)| (id, entity.clone())).collect();
+        let truths = world.placed_entities().map(|(id, state, space, game)| {
+            (
+                id,
+                Truth {
+                    state: state.clone(),
+                    space,
+                    view_radius: game.view_radius(),
+                    visibility: game.visibility(state),
+                },
+            )
+        });
+        let mut entities: Vec<_> = truths.collect();
         entities.sort_unstable_by_key(|(id, _)| *id);
         let inputs_read = world.seats().map(|s| ((s.player, s.session), s.last_input)).collect();
         Self { tick: world.tick(), digest: world.digest(), entities, inputs_read }
     }
 
-    pub fn entity(&self, id: EntityId) -> Option<&G::Entity> {
+    pub fn entity(&self, id: EntityId) -> Option<&Truth<G::Entity>> {
         let place = self.entities.binary_search_by_key(&id, |(id, _)| *id).ok()?;
         Some(&self.entities[place].1)
     }
@@ -38,7 +55,6 @@ pub(super) struct Record<G: Game> {
     pub reign: Reign,
     pub owner: usize,
     pub began: Time,
-    pub view_radius: f32,
     pub fork: Option<Mark>,
     /// The state that it started from, then its latest ticks.
     pub ticks: VecDeque<Ran<G>>,

@@ -80,7 +80,6 @@ impl<G: Game> Checker<G> {
             reign: owner.lineage().reign(),
             owner: number,
             began: scene.now,
-            view_radius: world.game().view_radius(),
             fork,
             ticks: [start].into(),
             confirmed: fork.map_or_else(Default::default, |fork| fork.tick.min(owner.confirmed())),

@@ -1,17 +1,17 @@
 //! What must hold of players: whom they follow (guarantee 5), and what they see.
 
-use super::history::Ran;
+use super::history::{Ran, Truth};
 use super::{CONFIRMED_IS_SAFE, Checked, Checker, EXACT_COPIES, NO_ROLLBACK};
 use std::time::Duration;
 use zonemesh_core::codec::Lens;
 use zonemesh_core::hosting::party::Party;
 use zonemesh_core::stream::View;
-use zonemesh_core::world::TickNo;
+use zonemesh_core::world::{TickNo, Visibility};
 use zonemesh_core::zone::{Mark, Reign};
 use zonemesh_core::{Game, Replicated, Time};
 
 /// A player gives up its confirmed ticks unasked only after this long without its owner.
-const GIVES_UP_AFTER: Duration = Duration::from_millis(1500);
+const GIVES_UP_AFTER: Duration = Duration::from_secs(7);
 
 #[derive(Default)]
 pub(super) struct Watched {
@@ -62,7 +62,7 @@ impl<G: Game> Checker<G> {
                 format!("takes tick {} for confirmed too soon", confirmed.tick.0),
             ));
         }
-        record.at(seen.tick).map_or(Ok(()), |ran| check_view(view, ran, record.view_radius))
+        record.at(seen.tick).map_or(Ok(()), |ran| check_view(view, ran))
     }
 
     fn check_switch(&self, now: Time, number: usize, left: Reign, joined: Reign) -> Checked {
@@ -96,25 +96,35 @@ impl<G: Game> Checker<G> {
     }
 }
 
-/// A view holds nothing that differs from the tick that it shows, and all that is in range.
-fn check_view<G: Game>(view: &View<G>, ran: &Ran<G>, radius: f32) -> Checked {
+/// A complete view holds nothing that differs from its tick or is hidden, and all that is in range.
+fn check_view<G: Game>(view: &View<G>, ran: &Ran<G>) -> Checked {
     let wrong = |what: &str, id| {
         Err((EXACT_COPIES, format!("{what} entity {id} in its view of tick {}", ran.tick.0)))
     };
+    if !view.is_complete() {
+        return Ok(());
+    }
     for (id, entity) in view.entities() {
         let lens = if Some(id) == view.me() { Lens::ALL } else { Lens::PUBLIC };
-        if !ran.entity(id).is_some_and(|truth| truth.same(entity, lens)) {
-            return wrong("has a false", id);
+        match ran.entity(id).filter(|truth| truth.state.same(entity, lens)) {
+            None => return wrong("has a false", id),
+            Some(truth) if truth.visibility == Visibility::HIDDEN && !view.is_own(id) => {
+                return wrong("has the hidden", id);
+            }
+            Some(_) => {}
         }
     }
     if view.entities().len() == ran.entities.len() {
         return Ok(());
     }
-    let eye = view.me().and_then(|me| ran.entity(me)?.position());
-    let in_range = |entity: &G::Entity| {
-        entity.position().is_none_or(|at| eye.is_some_and(|eye| at.distance(eye) <= radius))
+    let eye = view.eye().and_then(|eye| ran.entity(eye)?.state.position());
+    let is_due = |truth: &Truth<G::Entity>| {
+        let in_range =
+            |at: zonemesh_core::Vec2| eye.is_some_and(|eye| at.distance(eye) <= truth.view_radius);
+        truth.space == view.space()
+            && truth.visibility.is_seen_near()
+            && truth.state.position().is_none_or(in_range)
     };
-    let missing =
-        ran.entities.iter().find(|(id, entity)| in_range(entity) && view.get(*id).is_none());
+    let missing = ran.entities.iter().find(|(id, truth)| is_due(truth) && view.get(*id).is_none());
     missing.map_or(Ok(()), |(id, _)| wrong("lacks", *id))
 }

@@ -1,17 +1,17 @@
-//! The simulation's event loop: it drives each node as the real network would.
+//! The simulation's main loop: it drives each node as the real network would.
 
 use super::{PlayerNo, Sim};
 use crate::check::{Scene, Violation};
 use crate::machine::{Packet, number_of};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use zonemesh_core::hosting::party::{Action, Event, Status};
+use zonemesh_core::hosting::party::{Action, Notice, Status};
 use zonemesh_core::stream::MAX_DATAGRAM;
 use zonemesh_core::{Game, Time};
 
 /// About what a socket's default buffer holds.
 const SOCKET_BUFFER: usize = 256;
-const MAX_KEPT_EVENTS: usize = 10_000;
+const MAX_KEPT_NOTICES: usize = 10_000;
 /// A node that is woken this often at one instant is spinning.
 const MAX_WAKES_AT_ONCE: u32 = 10_000;
 
@@ -162,25 +162,35 @@ impl<G: Game> Sim<G> {
         outbox.clear();
 
         let machine = &mut self.machines[number];
+        let now = machine.clock(self.now);
         let Some(party) = &mut machine.party else { return Ok(()) };
         *party.outbox() = outbox;
         let mut changes = Vec::new();
-        while let Some(event) = party.poll_event() {
-            match event {
-                Event::Status(status) => {
+        while let Some(notice) = party.poll_notice() {
+            match notice {
+                Notice::Status(status) => {
                     changes.push(describe(&status));
                     machine.status = status;
                 }
-                event if machine.events.len() < MAX_KEPT_EVENTS => machine.events.push(event),
+                notice if machine.notices.len() < MAX_KEPT_NOTICES => machine.notices.push(notice),
                 _ => {}
             }
         }
-        let has_new_view = party.take_has_new_view();
+        let player = party.player_mut();
+        let views: Vec<_> = player.take_views().collect();
+        machine
+            .events
+            .extend(player.take_events().into_iter().take(MAX_KEPT_NOTICES - machine.events.len()));
+        player.take_setups();
+        let has_new_view = !views.is_empty();
         if has_new_view {
-            machine.view = party.player().view();
-            if let Some(play) = self.play {
-                party.input(&play(&machine.view, &mut self.random));
-            }
+            machine.view = player.view().clone();
+            machine
+                .presenter
+                .iter_mut()
+                .zip([views])
+                .for_each(|(p, views)| views.into_iter().for_each(|v| p.push(now, v)));
+            self.play.inspect(|play| play(&machine.view, &mut self.random, player.intent()));
         }
         changes.iter().for_each(|change| self.note(format_args!("player {number} is {change}")));
         let scene = Scene { now: self.now, machines: &self.machines, links: &self.links };
@@ -221,7 +231,17 @@ impl<G: Game> Sim<G> {
         if self.links.get(from, to).cut {
             return;
         }
-        for delay in self.conditions.draw(&mut self.random).into_iter().flatten() {
+        let conditions = self.machines[to]
+            .conditions
+            .or(self.machines[from].conditions)
+            .unwrap_or(self.conditions);
+        let delays = self.links.channel(from, to).carry(
+            self.now,
+            &conditions,
+            bytes.len(),
+            &mut self.random,
+        );
+        for delay in delays.into_iter().flatten() {
             let packet = Packet { from, to, plain, bytes: bytes.to_vec() };
             self.queue.push(self.now + delay, Happening::Arrival(packet));
         }

@@ -2,7 +2,7 @@
 
 use crate::tokens::Keys;
 use crate::*;
-use zonemesh::hosting::party::{Event, Phase, Role};
+use zonemesh::hosting::party::{Notice, Phase, Role};
 
 #[test]
 fn what_the_host_made_stays_when_it_quits_and_only_its_avatar_goes() -> Outcome {
@@ -27,9 +27,9 @@ fn the_leave_hook_reads_the_avatar_and_runs_once_for_any_role_and_any_way_out() 
         } else {
             sim.leave(leaver)
         }
-        sim.run_for(ms(10_000))?;
+        sim.run_for(ms(9800))?;
         assert_eq!(graves(&sim, leaver), usize::from(!crashes), "an avatar waits for 10 s");
-        sim.run_for(ms(5000))?;
+        sim.run_for(ms(500))?;
         assert_eq!(graves(&sim, leaver), 1);
     }
     Ok(())
@@ -74,7 +74,20 @@ fn nothing_of_a_long_match_remains_in_the_next() -> Outcome {
     let view = sim.view(guest);
     assert!(view.tick() < late_tick && view.confirmed() <= view.tick() && view.resets() == 1);
     assert!(view.entities().all(|(_, thing)| !matches!(thing.kind, Kind::Flag | Kind::Grave(_))));
-    assert!(sim.take_events(guest).contains(&Event::Reset));
+    assert!(sim.take_notices(guest).contains(&Notice::Reset));
     assert_eq!(count(&sim, &Kind::Flag), 0);
+    Ok(())
+}
+
+#[test]
+fn an_owner_that_quits_just_after_its_standbys_died_still_hands_over() -> Outcome {
+    for (dead, delay_ms) in [(1, 0), (1, 30), (2, 0), (2, 30), (2, 300)] {
+        let (mut sim, [owner, first, second, player]) = party(1, [50, 45, 40, 30]);
+        [first, second][..dead].iter().for_each(|&standby| sim.crash(standby));
+        sim.run_for(ms(delay_ms))?;
+        sim.leave(owner);
+        assert!(longest_wait(&mut sim, &[player], ms(3000)) <= ms(100), "{dead} dead for {delay_ms} ms");
+        assert_eq!((graves(&sim, owner), sim.view(player).resets()), (1, 0));
+    }
     Ok(())
 }

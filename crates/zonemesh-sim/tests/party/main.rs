@@ -3,6 +3,7 @@
 
 extern crate zonemesh_core as zonemesh;
 
+mod clocks;
 mod faults;
 mod joining;
 mod leaving;

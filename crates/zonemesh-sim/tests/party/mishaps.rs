@@ -3,7 +3,7 @@
 use crate::tokens::Rules;
 use crate::*;
 use zonemesh::NodeId;
-use zonemesh::hosting::party::Event;
+use zonemesh::hosting::party::Notice;
 use zonemesh::world::Random;
 
 #[test]
@@ -12,13 +12,13 @@ fn a_panic_in_think_is_reported_with_its_entity_and_tick_and_ends_no_host() -> O
     let (mut sim, [first, second, third]) =
         gather(Sim::new(1).with_setup(rules).with_bots(), [50, 45, 40]);
     sim.run_for(ms(5000))?;
-    let faults = |events: Vec<Event>| -> Vec<_> {
+    let faults = |events: Vec<Notice>| -> Vec<_> {
         events
             .into_iter()
-            .filter_map(|e| if let Event::Fault(fault) = e { Some(fault) } else { None })
+            .filter_map(|e| if let Notice::Fault(fault) = e { Some(fault) } else { None })
             .collect()
     };
-    let fault = &faults(sim.take_events(first))[0];
+    let fault = &faults(sim.take_notices(first))[0];
     let culprit = sim.world().unwrap().entities().find(|(id, _)| Some(*id) == fault.entity);
     assert_eq!((fault.hook, fault.tick, &culprit.unwrap().1.kind), ("think", 100, &Kind::Pile));
     assert!(fault.message.starts_with("a pile fell over") && fault.message.contains("tokens.rs"));
@@ -27,7 +27,7 @@ fn a_panic_in_think_is_reported_with_its_entity_and_tick_and_ends_no_host() -> O
     sim.run_for(ms(200))?;
     assert!(longest_wait(&mut sim, &[second, third], ms(20_000)) <= ms(55));
     assert_eq!((sim.owner(), sim.takeovers()), (Some(second), 1));
-    assert!((10..=40).contains(&faults(sim.take_events(second)).len()), "retries grow rare");
+    assert!((10..=40).contains(&faults(sim.take_notices(second)).len()), "retries grow rare");
     Ok(())
 }
 

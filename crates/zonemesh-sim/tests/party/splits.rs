@@ -108,3 +108,19 @@ fn without_beacons_a_sleeper_finds_the_party_after_every_host_has_gone() -> Outc
     assert_eq!(sim.view(sleeper).resets(), 0);
     Ok(())
 }
+
+#[test]
+fn neither_a_newcomer_nor_a_stale_standby_replaces_a_world_whose_owner_stalls() -> Outcome {
+    for is_newcomer in [true, false] {
+        let (mut sim, [owner, standby, a, b]) = party(1, [50, 45, 0, 0]);
+        if is_newcomer { sim.crash(standby) } else { sim.sleep(standby, ms(8500)) }
+        sim.run_for(ms(8000))?;
+        sim.pause(owner, ms(4000));
+        if is_newcomer {
+            sim.add_player(10);
+        }
+        sim.run_for(ms(8000))?;
+        assert_eq!((sim.owner(), resets(&sim, [owner, a, b])), (Some(owner), [0; 3]));
+    }
+    Ok(())
+}

@@ -51,6 +51,8 @@ fn every_press_counts_once_through_takeovers_on_a_bad_network() -> Outcome {
             loss: 0.1,
             duplication: 0.1,
             reordering: 0.05,
+            burst: 2.0,
+            bits_per_s: None,
             delay,
             jitter,
         });
@@ -65,6 +67,38 @@ fn every_press_counts_once_through_takeovers_on_a_bad_network() -> Outcome {
         }
         assert_eq!(avatar(&sim, player).presses, Vec::from_iter(0..12), "seed {seed}");
     }
+    Ok(())
+}
+
+#[test]
+fn every_command_becomes_one_event_for_everyone_in_order_through_takeovers() -> Outcome {
+    for seed in 0..10 {
+        let mut sim = Sim::new(seed);
+        sim.set_conditions(Conditions { loss: 0.1, duplication: 0.1, delay: ms(30), jitter: ms(20), ..Conditions::default() });
+        let (mut sim, [.., speaker, listener]) = gather(sim, [50, 49, 48, 47, 0, 0]);
+        for number in 0..300 {
+            sim.command(speaker, number).unwrap();
+            sim.run_for(ms(30))?;
+            if number % 100 == 50 {
+                sim.crash(sim.owner().unwrap());
+            }
+        }
+        sim.run_for(ms(3000))?;
+        assert!([speaker, listener].into_iter().all(|player| sim.take_events(player).into_iter().eq(0..300)), "seed {seed}");
+    }
+    Ok(())
+}
+
+#[test]
+fn the_world_survives_one_owner_after_another_dying_within_a_second() -> Outcome {
+    let (mut sim, [.., last]) = party(1, [50; 8]);
+    for _ in 0..6 {
+        let owner = sim.owner().unwrap();
+        if owner == last { sim.restart(owner) } else { sim.crash(owner) }
+        sim.run_for(ms(400))?;
+    }
+    assert_eq!(sim.takeovers(), 6);
+    assert!(sim.players().all(|player| sim.view(player).resets() == 0));
     Ok(())
 }
 

@@ -2,7 +2,7 @@
 //! lying or in flight, and a press that is read twice leaves a mark.
 
 use zonemesh::stream::View;
-use zonemesh::world::{Area, Deal, Joining, Random, Refusal, Tick};
+use zonemesh::world::{Area, Audience, Deal, Joining, Random, Refusal, Tick};
 use zonemesh::{Game, Replicated, Vec2};
 use zonemesh_sim::{Bot, World};
 
@@ -80,6 +80,9 @@ impl Game for Tokens {
     type Entity = Thing;
     type Input = Keys;
     type Effect = Touch;
+    /// Each is a number, which comes back to everyone as an event.
+    type Command = u32;
+    type Event = u32;
     type Setup = Rules;
 
     fn new(rules: &Rules) -> Self {
@@ -115,6 +118,7 @@ impl Game for Tokens {
         let Some(keys) = tick.input() else { return };
         me.at = (me.at + keys.walk).clamp(Vec2::splat(-20.0), Vec2::splat(20.0));
         me.edit(|avatar| avatar.presses.extend(keys.press));
+        tick.commands().for_each(|&number| tick.emit(Audience::Everyone, number));
         if keys.plant {
             tick.spawn(Thing { at: me.at, tokens: 0, kind: Kind::Flag });
         }
@@ -159,6 +163,10 @@ impl Bot for Tokens {
     fn play(_: &View<Self>, random: &mut Random) -> Keys {
         let press = random.chance(0.1).then(|| random.bits() as u32);
         Keys { walk: random.direction(), press, plant: false }
+    }
+
+    fn command(_: &View<Self>, random: &mut Random) -> Option<u32> {
+        random.chance(0.05).then_some(0)
     }
 
     fn check(world: &World<Self>) -> Result<(), String> {

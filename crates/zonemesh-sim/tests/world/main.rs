@@ -2,10 +2,14 @@
 
 extern crate zonemesh_core as zonemesh;
 
+mod audit;
+mod crowds;
 mod stream;
 mod tick;
+mod visibility;
+mod vocabulary;
 
-use zonemesh::world::{Area, Deal, Joining, Profile, Refusal, Tick};
+use zonemesh::world::{Area, Deal, Joining, Profile, Refusal, Tick, Visibility};
 use zonemesh::{EntityId, Game, Replicated, Vec2, Vec3};
 use zonemesh_sim::{PlayerNo, Rig};
 
@@ -15,6 +19,9 @@ const RADIUS: f32 = 40.0;
 trait Script: Send + Sync + Sized + 'static {
     fn populate(_area: &mut Area<Stage<Self>>) {}
     fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>);
+    fn visibility(_prop: &Prop) -> Visibility {
+        Visibility::NEAR
+    }
     fn exchange(_me: &mut Prop, _other: &mut Prop, _deal: &mut Deal<Stage<Self>>) -> bool {
         false
     }
@@ -54,9 +61,12 @@ impl<S: Script> Game for Stage<S> {
     type Entity = Prop;
     type Input = u8;
     type Effect = u32;
-    type Setup = ();
+    type Command = Vec<u8>;
+    type Event = u32;
+    /// A map, which no script reads.
+    type Setup = Vec<u8>;
 
-    fn new((): &()) -> Self {
+    fn new(_: &Vec<u8>) -> Self {
         Self(std::marker::PhantomData)
     }
 
@@ -73,6 +83,15 @@ impl<S: Script> Game for Stage<S> {
         Ok(Prop { secret: player.brought().unwrap_or(0), ..Prop::new(0, 0.0, 0.0) })
     }
 
+    fn visibility(&self, prop: &Prop) -> Visibility {
+        S::visibility(prop)
+    }
+
+    /// A player's group is its secret.
+    fn groups(&self, avatar: &Prop) -> impl IntoIterator<Item = u32> {
+        [avatar.secret as u32]
+    }
+
     fn think(&self, me: &mut Prop, tick: &mut Tick<Self>) {
         S::think(me, tick);
     }
@@ -84,10 +103,36 @@ impl<S: Script> Game for Stage<S> {
 
 /// A world that has run `ticks` ticks, with one player in it from the third.
 fn stage<S: Script>(ticks: u32) -> (Rig<Stage<S>>, PlayerNo) {
-    let mut rig = Rig::new(1, ()).unwrap();
+    let mut rig = Rig::new(1, Vec::new()).unwrap();
     let player = rig.join(Profile::default());
     (0..ticks).for_each(|_| rig.step());
     (rig, player)
+}
+
+fn join_with<S: Script>(rig: &mut Rig<Stage<S>>, secret: u64) -> PlayerNo {
+    let mut profile = Profile::default();
+    profile.bring(&secret);
+    rig.join(profile)
+}
+
+fn run<S: Script>(rig: &mut Rig<Stage<S>>, ticks: u32) {
+    (0..ticks).for_each(|_| rig.step());
+}
+
+/// Runs the owner and the players, and returns all that was sent to `player`.
+fn sent_in<S: Script>(rig: &mut Rig<Stage<S>>, player: PlayerNo, ticks: u32) -> Vec<Vec<u8>> {
+    let mut sent = Vec::new();
+    for _ in 0..ticks {
+        rig.run_owner();
+        sent.extend(rig.written().filter(|(to, _)| *to == player).map(|(_, bytes)| bytes.to_vec()));
+        rig.run_players();
+    }
+    sent
+}
+
+/// The props with this role in a player's view.
+fn seen<S: Script>(rig: &Rig<Stage<S>>, player: PlayerNo, role: u8) -> Vec<Prop> {
+    rig.view(player).entities().filter(|(_, prop)| prop.role == role).map(|(_, prop)| prop.clone()).collect()
 }
 
 fn with_role<S: Script>(rig: &Rig<Stage<S>>, role: u8) -> Vec<(EntityId, Prop)> {

@@ -40,7 +40,7 @@ impl Script for Bedlam {
 #[test]
 fn every_view_is_one_tick_exactly_under_loss_duplication_and_reordering() {
     for seed in 0..8 {
-        let mut rig = Rig::<Stage<Bedlam>>::new(seed, ()).unwrap();
+        let mut rig = Rig::<Stage<Bedlam>>::new(seed, Vec::new()).unwrap();
         let (share, jitter) = (seed as f32 / 20.0, Duration::from_millis(30 * seed));
         rig.set_conditions(Conditions {
             loss: share,
@@ -55,6 +55,9 @@ fn every_view_is_one_tick_exactly_under_loss_duplication_and_reordering() {
             rig.step();
             history.push(rig.world().entities().map(|(id, prop)| (id, prop.clone())).collect());
             for view in players.map(|player| rig.view(player)) {
+                if !view.is_complete() {
+                    continue;
+                }
                 let truth = &history[view.tick() as usize];
                 let eye = view.avatar().and_then(Prop::position);
                 let distance = |prop: &Prop| {
@@ -87,17 +90,8 @@ impl Script for Still {
 /// All that is sent to a player who shares the world with one whose secret is `secret`.
 fn sent_beside(secret: u64) -> Vec<Vec<u8>> {
     let (mut rig, watcher) = stage::<Still>(3);
-    let mut profile = Profile::default();
-    profile.bring(&secret);
-    let keeper = rig.join(profile);
-    let mut sent = Vec::new();
-    for _ in 0..6 {
-        rig.run_owner();
-        sent.extend(
-            rig.written().filter(|(to, _)| *to == watcher).map(|(_, bytes)| bytes.to_vec()),
-        );
-        rig.run_players();
-    }
+    let keeper = join_with(&mut rig, secret);
+    let sent = sent_in(&mut rig, watcher, 6);
     assert_eq!(rig.view(keeper).avatar().unwrap().secret != 0, secret != 0);
     sent
 }

@@ -125,7 +125,7 @@ fn randomness_follows_the_seed_and_differs_by_entity_tick_and_source() {
         }
     }
     let rolls = |seed| {
-        let mut rig = Rig::<Stage<Dice>>::new(seed, ()).unwrap();
+        let mut rig = Rig::<Stage<Dice>>::new(seed, Vec::new()).unwrap();
         (0..6).for_each(|_| rig.step());
         with_role(&rig, 1).into_iter().flat_map(|(_, prop)| prop.notes).collect::<Vec<_>>()
     };

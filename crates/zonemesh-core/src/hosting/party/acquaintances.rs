@@ -59,8 +59,8 @@ impl Acquaintances {
         self.known.remove(&node);
     }
 
-    pub fn contains(&self, node: NodeId) -> bool {
-        self.known.contains_key(&node)
+    pub fn addrs(&self, node: NodeId) -> &[std::net::SocketAddr] {
+        self.known.get(&node).map_or(&[], |known| &known.contact.addrs)
     }
 
     /// Whom to try now, of those that were last seen after `since` and are `missing`.

@@ -99,8 +99,10 @@ pub(super) enum Stance {
     Seeking {
         /// It has no world to wait for.
         fresh: bool,
-        /// It has looked long enough for one.
+        /// It has looked long enough for a world, or waited long enough for its own.
         searched: bool,
+        /// The last that it knew. A new world starts above it, so that no id comes again.
+        epoch: Epoch,
     },
     Following {
         reign: Reign,

@@ -20,7 +20,7 @@ const LATE: Duration = ms(20);
 /// After this much silence a node says that it has no owner.
 const CUT_OFF: Duration = ms(1000);
 /// After this much it gives up its world for any other.
-const GIVE_UP: Duration = ms(2000);
+const GIVE_UP: Duration = ms(8000);
 const PROBE: Duration = ms(40);
 
 pub(super) struct Following {
@@ -86,7 +86,8 @@ impl<G: Game> Party<G> {
             return self.follow(now, owner, lineage);
         }
         let owners = self.peers.iter().filter(|(_, peer)| peer.court().is_some());
-        let recent = owners.filter(|(_, peer)| now - peer.heard < GIVE_UP).map(|(node, _)| node);
+        let recent =
+            owners.filter(|(_, peer)| now - peer.heard < 2 * CUT_OFF).map(|(node, _)| node);
         for node in recent.collect::<Vec<_>>() {
             self.peers.probe(now, node, PROBE);
         }
@@ -128,8 +129,7 @@ impl<G: Game> Party<G> {
         let continues =
             |court: &Court| marks.iter().flatten().all(|&mark| court.lineage.includes(mark));
         let heir = self.heir();
-        let given_up =
-            claim.is_none() && (self.is_fresh() || now - lost_at.max(self.awake_since) > GIVE_UP);
+        let given_up = claim.is_none() && (self.is_fresh() || self.has_given_up(now));
         let any_will_do = given_up || Bug::FollowStaleOwner.is_planted();
 
         let ranked =
@@ -140,6 +140,13 @@ impl<G: Game> Party<G> {
                 (right, court.players, court.lineage.reign().epoch, Reverse(node))
             })
             .map(|(_, node, court)| (node, court.lineage.clone()))
+    }
+
+    /// Whether this node has waited so long for its world that any other will do.
+    pub(super) fn has_given_up(&self, now: Time) -> bool {
+        self.following
+            .as_ref()
+            .is_none_or(|following| now - following.heard.max(self.awake_since) > GIVE_UP)
     }
 
     /// The owner that this node's own has handed its players to, after losing a merge.

@@ -4,10 +4,10 @@
 //! the same, a merge leaves one.
 
 use super::card::Stance;
-use super::{Entry, Event, Failure, MAX_PLAYERS, Party, Phase};
+use super::{Entry, Failure, MAX_PLAYERS, Notice, Party, Phase};
 use crate::Time;
 use crate::time::ms;
-use crate::world::Game;
+use crate::world::{Epoch, Game};
 use crate::zone::Owner;
 use std::time::Duration;
 
@@ -71,9 +71,14 @@ impl<G: Game> Party<G> {
             return;
         }
         if self.is_first_to_open(now) {
-            match Owner::found(now, self.setup.clone(), self.draw(), MAX_PLAYERS) {
+            let known = self.peers.live(now).filter_map(|(.., card)| match card.stance {
+                Stance::Seeking { epoch, .. } => Some(epoch.0),
+                _ => None,
+            });
+            let epoch = Epoch(known.fold(self.status.epoch, u32::max).saturating_add(1));
+            match Owner::found(now, (self.setup.clone(), epoch), self.draw(), MAX_PLAYERS) {
                 Ok(owner) => {
-                    self.events.push_back(Event::Opened {
+                    self.notices.push_back(Notice::Opened {
                         other_party_nearby: self.discovery.heard_other_party,
                     });
                     self.enthrone(now, owner);
@@ -88,7 +93,10 @@ impl<G: Game> Party<G> {
         let mut searched = self.search.has_searched(now);
         for (node, _, card) in self.peers.live(now) {
             match card.stance {
-                Stance::Seeking { fresh, searched: done } if card.claim.is_none() => {
+                // A player who waits for its world shows that there is one, whose host may only be slow.
+                Stance::Seeking { fresh, searched: done, .. }
+                    if card.claim.is_none() && (fresh || done) =>
+                {
                     if fresh && card.fitness(node) > mine {
                         return false;
                     }
@@ -99,9 +107,9 @@ impl<G: Game> Party<G> {
         }
         let is_unknown = |node| {
             let peer = self.peers.get(node);
-            peer.is_some_and(|p| p.card().is_none() && !p.is_foreign())
+            peer.is_none_or(|p| p.card().is_none() && !p.is_foreign())
         };
-        let mut neighbours = self.discovery.neighbours();
+        let mut neighbours = self.tried_neighbours().into_iter();
         searched
             && !neighbours
                 .any(|(contact, _, since)| now - since < INTRODUCTION && is_unknown(contact.node))

@@ -17,7 +17,8 @@ use std::time::Duration;
 const SEEK_FOR: Duration = ms(3_600_000);
 /// A node without an owner tries this many of its neighbours, the fittest first.
 const MAX_TRIED: usize = 8;
-const LOOK_AROUND: Duration = ms(300);
+/// An owner that hears a newcomer dials it, so the newcomer waits this long before it dials others.
+const HEAD_START: Duration = ms(100);
 
 impl<G: Game> Party<G> {
     /// The owner and those who back it, as far as this node knows, apart from itself.
@@ -39,7 +40,7 @@ impl<G: Game> Party<G> {
     pub(super) fn review_links(&mut self, now: Time) {
         let mut wanted = self.hosts();
         let following = self.following.as_ref();
-        if following.is_none_or(|f| f.deposed_at.is_some() || now - f.heard > LOOK_AROUND) {
+        if following.is_none_or(|following| following.is_cut_off(now)) {
             let since = if self.throne.is_some() { now - SEEK_FOR } else { Time::LONG_AGO };
             let missing =
                 |node| self.peers.get(node).is_none_or(|peer| peer.live_card(now).is_none());
@@ -57,15 +58,27 @@ impl<G: Game> Party<G> {
             };
             let leads = self.peers.live(now).filter(|(.., card)| leads(card));
             wanted.extend(leads.map(|(node, ..)| self.peers.contact(node)));
-            let mut neighbours: Vec<_> = self.discovery.neighbours().collect();
-            if self.throne.is_none() {
-                neighbours.sort_by_key(|&(contact, weight, _)| (Reverse(weight), contact.node));
-                neighbours.truncate(MAX_TRIED);
-            }
-            wanted.extend(neighbours.into_iter().map(|(contact, ..)| contact.clone()));
+            let is_due =
+                |&(.., since): &(_, _, Time)| self.throne.is_some() || now - since >= HEAD_START;
+            wanted.extend(
+                self.tried_neighbours()
+                    .into_iter()
+                    .filter(is_due)
+                    .map(|(contact, ..)| contact.clone()),
+            );
         }
         wanted.iter().for_each(|contact| self.peers.want(now, contact));
         self.peers.tidy(now, &mut self.actions);
+    }
+
+    /// An owner tries all its neighbours, and any other node the fittest.
+    pub(super) fn tried_neighbours(&self) -> Vec<(&Contact, u8, Time)> {
+        let mut neighbours: Vec<_> = self.discovery.neighbours().collect();
+        if self.throne.is_none() {
+            neighbours.sort_by_key(|&(contact, weight, _)| (Reverse(weight), contact.node));
+            neighbours.truncate(MAX_TRIED);
+        }
+        neighbours
     }
 
     /// How many members this node reaches directly.

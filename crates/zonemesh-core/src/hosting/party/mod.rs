@@ -30,7 +30,7 @@ mod tests;
 mod ticket;
 
 pub use secret::{Code, CodeError, Secret};
-pub use status::{Event, Failure, Member, Phase, Role, Status};
+pub use status::{Failure, Member, Notice, Phase, Role, Status};
 pub use ticket::{Ticket, TicketError};
 
 use super::Contact;
@@ -104,7 +104,7 @@ pub enum Action {
 ///
 /// The driver passes in datagrams, calls [`advance`](Self::advance) when
 /// [`deadline`](Self::deadline) has come, and after either empties the outbox, the actions and
-/// the events.
+/// the notices.
 pub struct Party<G: Game> {
     me: Contact,
     session: u64,
@@ -136,7 +136,7 @@ pub struct Party<G: Game> {
     zone_out: Outbox,
     outbox: Outbox,
     actions: VecDeque<Action>,
-    events: VecDeque<Event>,
+    notices: VecDeque<Notice>,
 }
 
 impl<G: Game> Party<G> {
@@ -150,7 +150,7 @@ impl<G: Game> Party<G> {
             addrs: me.addrs.clone(),
             weight,
             degree: 0,
-            stance: Stance::Seeking { fresh: true, searched: false },
+            stance: Stance::Seeking { fresh: true, searched: false, epoch: Default::default() },
             claim: None,
             leaving: false,
             yielded: None,
@@ -183,7 +183,7 @@ impl<G: Game> Party<G> {
             zone_out: Outbox::default(),
             outbox: Outbox::default(),
             actions: VecDeque::new(),
-            events: VecDeque::new(),
+            notices: VecDeque::new(),
         }
     }
 
@@ -214,7 +214,7 @@ impl<G: Game> Party<G> {
             Heard::News => self.next_review = now,
             Heard::Denied => self.search.denied = true,
             Heard::Mismatch { mismatch, settled } => {
-                self.events.push_back(Event::Mismatch(from, mismatch.clone()));
+                self.notices.push_back(Notice::Mismatch(from, mismatch.clone()));
                 if self.player.mark().is_none() && (settled || self.search.must_join()) {
                     self.end(Phase::Failed(Failure::Mismatch(mismatch)));
                 }
@@ -339,11 +339,6 @@ impl<G: Game> Party<G> {
         blake3::keyed_hash(&self.seed, &self.draws.to_le_bytes()).into()
     }
 
-    /// Sets what the player does in the coming tick. Inputs within one tick merge.
-    pub fn input(&mut self, input: &G::Input) {
-        self.events.extend(self.player.input(input).err().map(Event::InputTooLarge));
-    }
-
     /// Whether `node` is a member, or one that this node is trying to reach.
     pub fn knows(&self, node: NodeId) -> bool {
         self.peers.get(node).is_some_and(|peer| !peer.is_foreign())
@@ -351,7 +346,7 @@ impl<G: Game> Party<G> {
 
     /// Whether this node has an address for `node`, and would try it if it lost the party.
     pub fn remembers(&self, node: NodeId) -> bool {
-        self.peers.acquaintances.contains(node)
+        !self.peers.acquaintances.addrs(node).is_empty()
     }
 
     /// Changes this node's fitness to host. A host whose weight becomes 0 hands over as soon as
@@ -376,8 +371,8 @@ impl<G: Game> Party<G> {
     }
 
     /// The next thing to tell the game.
-    pub fn poll_event(&mut self) -> Option<Event> {
-        self.events.pop_front()
+    pub fn poll_notice(&mut self) -> Option<Notice> {
+        self.notices.pop_front()
     }
 
     /// This node's part in the party.
@@ -390,9 +385,9 @@ impl<G: Game> Party<G> {
         &self.player
     }
 
-    /// Whether a newer tick has arrived since the last call.
-    pub fn take_has_new_view(&mut self) -> bool {
-        self.player.take_has_new_view()
+    /// This node as a player: for giving it inputs, and taking its views and events.
+    pub fn player_mut(&mut self) -> &mut Player<G> {
+        &mut self.player
     }
 
     /// This node as the owner, if it is.

@@ -127,6 +127,7 @@ impl Peers {
         if now - peer.heard > REDIAL {
             for addr in contact.addrs.iter().take(Contact::MAX_ADDRS).rev() {
                 if !peer.addrs.contains(addr) {
+                    peer.dialled_at = Time::LONG_AGO;
                     peer.addrs.insert(0, *addr);
                     peer.addrs.truncate(2 * Contact::MAX_ADDRS);
                 }
@@ -163,7 +164,9 @@ impl Peers {
             (Word::Pulse(mut pulse), Some(peer)) if peer.admission == Admission::Member => {
                 let introductions = std::mem::take(&mut pulse.introductions);
                 let news = peer.on_pulse(now, self.session, pulse);
-                for Contact { node, addrs } in introductions.iter().filter(|c| c.node != self.me) {
+                for Contact { node, addrs } in
+                    introductions.iter().filter(|c| c.node != self.me && peer.court().is_some())
+                {
                     self.acquaintances.note(now, *node, addrs, false);
                 }
                 if peer.owes_reply {
@@ -257,6 +260,7 @@ impl Peers {
             }
             if peer.is_wanted(now) && now - peer.heard.max(peer.dialled_at) > REDIAL {
                 let known = peer.card().into_iter().flat_map(|card| &card.addrs);
+                let known = known.chain(self.acquaintances.addrs(node));
                 let addrs = peer.addrs.iter().chain(known).copied().collect();
                 actions.push_back(Action::Dial(Contact { node, addrs }));
                 peer.dialled_at = now;

@@ -5,6 +5,7 @@
 
 use super::Party;
 use super::card::Fitness;
+use super::resignation::prompt;
 use crate::Time;
 use crate::time::ms;
 use crate::world::{Game, NodeId};
@@ -88,6 +89,12 @@ impl<G: Game> Party<G> {
                 .filter(informed)
                 .for_each(|&node| owner.standbys.recruit(now, node));
         }
-        owner.standbys.rank_by(|backer| Reverse((backer.is_ready(), fitness(backer.node))));
+        let is_quitting = self.departure.is_some();
+        owner.standbys.rank_by(|backer| {
+            let fitness = fitness(backer.node);
+            let can_follow =
+                is_quitting && fitness.is_some() && backer.is_prompt(now, prompt::<G>());
+            Reverse((can_follow, backer.is_ready(), fitness))
+        });
     }
 }

@@ -1,9 +1,10 @@
-//! What a node says about itself: its card to the party, and its status and events to the game.
+//! What a node says about itself: its card to the party, and its status and notices to the game.
 
 use super::card::{Card, Court, Courtier, Persona, Stance};
-use super::{Event, Failure, Member, Party, Phase, Role, Status, Ticket};
+use super::{Failure, Member, Notice, Party, Phase, Role, Status, Ticket};
 use crate::Time;
-use crate::world::{Game, NodeId, Profile};
+use crate::hosting::Contact;
+use crate::world::{Epoch, Game, NodeId, Profile};
 use crate::zone::Owner;
 
 impl<G: Game> Party<G> {
@@ -40,9 +41,15 @@ impl<G: Game> Party<G> {
                 reign: following.reign,
                 owner: self.peers.contact(following.owner),
             },
-            _ => {
-                Stance::Seeking { fresh: self.is_fresh(), searched: self.search.has_searched(now) }
-            }
+            _ => Stance::Seeking {
+                fresh: self.is_fresh(),
+                searched: if self.is_fresh() {
+                    self.search.has_searched(now)
+                } else {
+                    self.has_given_up(now)
+                },
+                epoch: Epoch(self.status.epoch),
+            },
         }
     }
 
@@ -55,10 +62,19 @@ impl<G: Game> Party<G> {
                 Persona { name, avatar: Some(seat.avatar) }
             })
         };
-        let backers = owner.standbys.backers().iter().map(|backer| Courtier {
-            contact: self.peers.contact(backer.node),
-            persona: persona(backer.node),
-            ready: backer.is_ready(),
+        // The card has room for the details of three. Any more are inherited, and silent so far.
+        let backers = owner.standbys.backers().iter().enumerate().map(|(rank, backer)| {
+            let (node, ready) = (backer.node, backer.is_ready());
+            match rank {
+                0..3 => {
+                    Courtier { contact: self.peers.contact(node), persona: persona(node), ready }
+                }
+                _ => Courtier {
+                    contact: Contact::new(node, &[]),
+                    persona: Persona::default(),
+                    ready,
+                },
+            }
         });
         Court {
             lineage: owner.lineage().clone(),
@@ -113,7 +129,7 @@ impl<G: Game> Party<G> {
     fn set_status(&mut self, status: Status) {
         if status != self.status {
             self.status = status.clone();
-            self.events.push_back(Event::Status(status));
+            self.notices.push_back(Notice::Status(status));
         }
     }
 
@@ -126,18 +142,19 @@ impl<G: Game> Party<G> {
     /// Passes on what the owner and the player have come upon.
     pub(super) fn report_play(&mut self, now: Time) {
         if let Some(throne) = &mut self.throne {
-            self.events.extend(throne.owner.take_faults().into_iter().map(Event::Fault));
+            self.notices.extend(throne.owner.take_faults().into_iter().map(Notice::Fault));
         }
-        if self.resets != self.player.resets() {
-            self.resets = self.player.resets();
-            self.events.push_back(Event::Reset);
+        if self.resets != self.player.view().resets() {
+            self.resets = self.player.view().resets();
+            self.notices.push_back(Notice::Reset);
             // A copy of the world that was left must not come back to life.
             if !self.standby.is_loaded() {
                 self.standby.copy = None;
             }
         }
-        self.events
-            .extend(self.player.take_gone().into_iter().map(|(id, why)| Event::Gone(id, why)));
+        self.notices
+            .extend(self.player.take_gone().into_iter().map(|(id, why)| Notice::Gone(id, why)));
+        self.notices.extend(self.player.take_problem().map(Notice::NotSent));
         if let Some(refusal) = self.player.take_refusal() {
             // This node may be a host, so it hands over before it goes.
             self.depart(now, Phase::Failed(Failure::Refused(refusal)));

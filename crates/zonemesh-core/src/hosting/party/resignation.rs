@@ -10,7 +10,7 @@ use super::placement::Placement;
 use super::{Party, Phase};
 use crate::Time;
 use crate::time::ms;
-use crate::world::{Game, TickNo};
+use crate::world::{Game, TickNo, tick_period};
 use crate::zone::{Owner, Reign};
 use std::time::Duration;
 
@@ -18,12 +18,17 @@ use std::time::Duration;
 const MUCH_FITTER: u8 = 20;
 const FITTER_FOR: Duration = ms(2000);
 /// How long a host that quits waits for a successor, and a halted owner for the last
-/// acknowledgement.
+/// acknowledgement beyond two round trips.
 const FIND_SUCCESSOR: Duration = ms(2000);
-const LAST_ACK: Duration = ms(500);
+const LAST_ACK: Duration = ms(25);
 /// How long a node that has gone waits for the others to learn it.
 const FAREWELL: Duration = ms(400);
 const HURRY: Duration = ms(2);
+
+/// A standby that has acknowledged nothing for this long is no heir.
+pub(super) fn prompt<G: Game>() -> Duration {
+    tick_period::<G>() * 3 / 2
+}
 
 /// The state of a node while it is the owner.
 pub(super) struct Throne<G: Game> {
@@ -36,6 +41,7 @@ pub(super) struct Throne<G: Game> {
     /// The tick before the one in which this node's own player leaves.
     leaves_after: Option<TickNo>,
     halted_at: Option<Time>,
+    retry_at: Time,
 }
 
 pub(super) struct Departure {
@@ -70,7 +76,8 @@ impl<G: Game> Party<G> {
         }
         self.standby.stand_down();
         (self.following, self.standby.copy, self.search.world_ended) = (None, None, false);
-        let (placement, contest, outdone_at, leaves_after, halted_at) = Default::default();
+        let (placement, contest, outdone_at, leaves_after, halted_at, retry_at) =
+            Default::default();
         self.throne = Some(Throne {
             owner,
             since: now,
@@ -79,6 +86,7 @@ impl<G: Game> Party<G> {
             outdone_at,
             leaves_after,
             halted_at,
+            retry_at,
         });
     }
 
@@ -96,19 +104,35 @@ impl<G: Game> Party<G> {
     pub(super) fn review_resignation(&mut self, now: Time) {
         let wants_out = self.wants_to_hand_over(now);
         let Some(throne) = &mut self.throne else { return };
-        if wants_out && throne.halted_at.is_none() {
-            throne.owner.halt();
-            throne.halted_at = Some(now);
+        let owner = &mut throne.owner;
+        if wants_out && throne.halted_at.is_none() && now >= throne.retry_at {
+            (owner.halted, throne.halted_at) = (true, Some(now));
         }
-        let (owner, tick) = (&throne.owner, throne.owner.world().tick());
-        let delivered = owner.standbys.heir().is_none_or(|heir| heir.holds(tick));
-        if throne.halted_at.is_some_and(|at| delivered || now - at > LAST_ACK) {
-            let world_ended = owner.listed().next().is_none();
-            let ended = self.step_down(now).filter(|_| world_ended);
-            if let Some(departure) = &mut self.departure {
-                (departure.gone_at, departure.ended) = (Some(now), ended);
+        let (tick, heir) = (owner.world().tick(), owner.standbys.heir());
+        let is_last_chance =
+            self.departure.as_ref().is_some_and(|d| now - d.began > FIND_SUCCESSOR);
+        let overdue = |at: Time| {
+            now - at > LAST_ACK + heir.map_or(Duration::ZERO, |heir| 2 * heir.round_trip())
+        };
+        match throne.halted_at {
+            Some(at)
+                if heir.is_none_or(|heir| heir.holds(tick)) || (overdue(at) && is_last_chance) =>
+            {
+                let world_ended = owner.listed().next().is_none();
+                let ended = self.step_down(now).filter(|_| world_ended);
+                if let Some(departure) = &mut self.departure {
+                    (departure.gone_at, departure.ended) = (Some(now), ended);
+                }
+                return;
             }
-        } else if throne.halted_at.is_some() || self.departure.is_some() {
+            // The heir may have just died. Play goes on until that is clear.
+            Some(at) if overdue(at) => {
+                (owner.halted, throne.halted_at, throne.retry_at) =
+                    (false, None, now + prompt::<G>())
+            }
+            _ => {}
+        }
+        if throne.halted_at.is_some() || self.departure.is_some() {
             self.review_within(now, HURRY);
         }
     }
@@ -116,7 +140,7 @@ impl<G: Game> Party<G> {
     fn wants_to_hand_over(&mut self, now: Time) -> bool {
         let Some(throne) = &mut self.throne else { return false };
         let tick = throne.owner.world().tick();
-        let heir = throne.owner.standbys.heir().filter(|heir| heir.is_ready());
+        let heir = throne.owner.standbys.heir().filter(|heir| heir.is_prompt(now, prompt::<G>()));
         let card = heir.and_then(|heir| self.peers.get(heir.node)?.live_card(now));
         let heir_weight = card.filter(|card| card.can_host()).map(|card| card.weight);
 

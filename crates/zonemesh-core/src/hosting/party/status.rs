@@ -3,13 +3,13 @@
 use crate::hosting::Mismatch;
 use crate::stream::Departure;
 use crate::world::{EntityId, Fault, NodeId, Refusal};
-use crate::zone::InputTooLarge;
+use crate::zone::NotSent;
 use std::fmt;
 
 /// Something that has happened to a node. A game may ignore them all.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub enum Event {
+pub enum Notice {
     /// The node's [`Status`] has changed.
     Status(Status),
     /// No party was found, so this node has opened a new world.
@@ -24,7 +24,7 @@ pub enum Event {
     /// A hook failed while this node was the owner.
     Fault(Fault),
     /// An input was not sent.
-    InputTooLarge(InputTooLarge),
+    NotSent(NotSent),
     /// A node with the party's code was turned away, because its build differs.
     Mismatch(NodeId, Mismatch),
 }

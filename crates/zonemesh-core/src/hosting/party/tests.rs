@@ -56,7 +56,8 @@ fn a_ticket_survives_line_breaks_and_any_damage_is_named() {
 fn the_largest_pulse_fits_in_a_datagram() {
     let addrs = vec![SocketAddr::from(([0xffff_u16; 8], u16::MAX)); Contact::MAX_ADDRS];
     let (tick, epoch) = (TickNo(1 << 34), Epoch(1 << 20));
-    let lineage = (0..20).fold(Lineage::found(0), |lineage, _| lineage.continued(tick, epoch, 0));
+    let lineage =
+        (0..20).fold(Lineage::found(epoch, 0), |lineage, _| lineage.continued(tick, epoch, 0));
     let persona =
         Persona { name: "n".repeat(Profile::MAX_NAME_BYTES), avatar: Some(EntityId::first(epoch)) };
     let backer = Courtier {
@@ -66,7 +67,17 @@ fn the_largest_pulse_fits_in_a_datagram() {
     };
     let (reign, stamp) =
         (lineage.reign(), Stamp { session: u64::MAX, at: Time::START + ms(1 << 35) });
-    let court = Court { lineage, players: 128, owner: persona, backers: vec![backer; 3] };
+    let silent = Courtier {
+        contact: Contact::new(contact(1).node, &[]),
+        persona: Persona::default(),
+        ready: false,
+    };
+    let court = Court {
+        lineage,
+        players: 128,
+        owner: persona,
+        backers: [vec![backer; 3], vec![silent; 3]].concat(),
+    };
     let card = Card {
         addrs,
         weight: 99,

@@ -1,13 +1,17 @@
-//! The end of a tick: players who join, drop, return and leave.
+//! Players who join, drop, return and leave.
 //!
 //! Invariant: after each tick, every seat has a living avatar.
 
 use super::Run;
-use crate::Replicated;
-use crate::world::{EntityId, Game, Joining, NodeId, Profile, Refusal, Seat, SeatNo};
+use crate::world::area::Actor;
+use crate::world::{Game, Joining, NodeId, Profile, Refusal, Seat, SeatNo, SpaceId, ticks_in};
+
+/// A player who is silent this long has dropped. It counts toward `Game::LINGER`.
+pub(crate) const DROP_AFTER: std::time::Duration = crate::time::ms(1000);
 
 /// Something that the owner has learnt about a player since the last tick.
-pub(crate) enum Notice<E> {
+#[derive(Clone)]
+pub(crate) enum News<E> {
     Join {
         player: NodeId,
         session: u64,
@@ -22,7 +26,7 @@ pub(crate) enum Notice<E> {
     Leave(NodeId),
 }
 
-impl<E> Notice<E> {
+impl<E> News<E> {
     pub fn player(&self) -> NodeId {
         let (Self::Join { player, .. }
         | Self::Dropped(player)
@@ -32,36 +36,30 @@ impl<E> Notice<E> {
     }
 }
 
+type SeatOf<G> = Seat<<G as Game>::Input, <G as Game>::Command>;
+
 impl<G: Game> Run<'_, G> {
-    pub(super) fn see_to_players(&mut self, notices: Vec<Notice<G::Entity>>, max_players: usize) {
-        let linger = (G::LINGER.as_secs_f64() * f64::from(G::TICK_HZ)) as u64;
-        let now = self.past.tick;
-        let overdue = |seat: &Seat<_>| seat.away_since.is_some_and(|since| now - since >= linger);
+    pub(super) fn see_to_players(&mut self, news: Vec<News<G::Entity>>, max_players: usize) {
+        let (now, linger) = (self.past.tick, ticks_in::<G>(G::LINGER.saturating_sub(DROP_AFTER)));
+        let overdue = |seat: &SeatOf<G>| seat.away_since.is_some_and(|since| now - since >= linger);
         let (leaves, others): (Vec<_>, Vec<_>) =
-            notices.into_iter().partition(|notice| matches!(notice, Notice::Leave(_)));
+            news.into_iter().partition(|item| matches!(item, News::Leave(_)));
         let gone = self.ledger.seats().filter(|(_, seat)| overdue(seat));
-        let gone: Vec<_> = gone.map(|(_, seat)| Notice::Leave(seat.player)).collect();
+        let gone: Vec<_> = gone.map(|(_, seat)| News::Leave(seat.player)).collect();
+        let max_players = max_players.min(self.rules_of(0).map_or(0, |rules| rules.max_players));
 
         // Those who leave make room for those who come.
-        for notice in leaves.into_iter().chain(gone).chain(others) {
-            match notice {
-                Notice::Join { player, session, last_input, profile, reset } => {
-                    let seat = Seat {
-                        player,
-                        session,
-                        avatar: EntityId::NONE,
-                        first_input: last_input + 1,
-                        last_input,
-                        input: G::Input::default(),
-                        away_since: None,
-                        profile,
-                    };
+        for item in leaves.into_iter().chain(gone).chain(others) {
+            match item {
+                News::Join { player, session, last_input, profile, reset } => {
+                    let mut seat = Seat::new(player, session, last_input, profile);
+                    seat.events_after = self.ledger.last_event;
                     let answer = self.join(seat, reset, max_players);
                     self.outcome.answers.push((player, answer));
                 }
-                Notice::Dropped(player) => self.drop_out(player),
-                Notice::Back(player) => self.come_back(player, None),
-                Notice::Leave(player) => self.leave(player),
+                News::Dropped(player) => self.drop_out(player),
+                News::Back(player) => self.come_back(player, None),
+                News::Leave(player) => self.leave(player),
             }
         }
         self.replace_avatars();
@@ -69,7 +67,7 @@ impl<G: Game> Run<'_, G> {
 
     fn join(
         &mut self,
-        seat: Seat<G::Input>,
+        seat: SeatOf<G>,
         reset: Option<Option<G::Entity>>,
         max_players: usize,
     ) -> Result<SeatNo, Refusal> {
@@ -78,7 +76,8 @@ impl<G: Game> Run<'_, G> {
             let (player, restarted) = (seat.player, held.session != seat.session);
             let was_away = restarted || reset.is_some() || held.away_since.is_some();
             if restarted {
-                self.ledger.seats[no.0 as usize] = Some(Seat { avatar: held.avatar, ..seat });
+                let &Seat { avatar, controls, watches, .. } = held;
+                self.ledger.seats[no.0 as usize] = Some(Seat { avatar, controls, watches, ..seat });
             }
             if was_away {
                 self.come_back(player, lost);
@@ -98,51 +97,40 @@ impl<G: Game> Run<'_, G> {
     fn give_avatar(
         &mut self,
         no: SeatNo,
-        seat: Seat<G::Input>,
+        seat: SeatOf<G>,
         lost: Option<&G::Entity>,
     ) -> Result<SeatNo, Refusal> {
         let avatar = self.deeds.next_id;
         self.deeds.next_id = avatar.next();
-        let savepoint = self.deeds.savepoint();
-        let answer = self.call("join", (avatar, None), |game, area| {
+        let (savepoint, space) = (self.deeds.savepoint(), SpaceId::FIRST);
+        let answer = self.call("join", Actor { id: avatar, centre: None, space }, |game, area| {
             game.join(&mut Joining { area, player: seat.player, profile: &seat.profile, lost })
         });
         let state = answer
             .unwrap_or_else(|| Err(Refusal::because("its `join` panicked on the host")))
             .inspect_err(|_| self.deeds.undo_to(savepoint))?;
-        self.deeds.spawns.push((avatar, state));
-        self.avatars.push((avatar, no));
-        self.ledger.seats[no.0 as usize] = Some(Seat { avatar, ..seat });
+        self.deeds.spawns.push((avatar, space, state));
+        self.avatars.insert(avatar, no);
+        self.ledger.seats[no.0 as usize] = Some(Seat { avatar, watches: None, ..seat });
         Ok(no)
     }
 
     fn drop_out(&mut self, player: NodeId) {
-        let Some((no, &Seat { avatar: id, away_since: None, .. })) = self.ledger.seat_of(player)
-        else {
-            return;
-        };
-        self.set_away(no, true);
-        let Some(mut avatar) = self.current(id) else { return };
-        let actor = (id, avatar.position());
-        if self
-            .call("dropped", actor, |game, mut area| game.dropped(&mut avatar, &mut area))
-            .is_some()
-        {
-            self.revise(id, Some(avatar));
+        if let Some((no, &Seat { avatar, away_since: None, .. })) = self.ledger.seat_of(player) {
+            self.set_away(no, true);
+            self.call_on("dropped", avatar, |game, avatar, mut area| {
+                game.dropped(avatar, &mut area)
+            });
         }
     }
 
     fn come_back(&mut self, player: NodeId, lost: Option<&G::Entity>) {
         let Some((no, seat)) = self.ledger.seat_of(player) else { return };
-        let (id, profile) = (seat.avatar, seat.profile.clone());
+        let (avatar, profile) = (seat.avatar, seat.profile.clone());
         self.set_away(no, false);
-        let Some(mut avatar) = self.current(id) else { return };
-        let done = self.call("returned", (id, avatar.position()), |game, area| {
-            game.returned(&mut avatar, &mut Joining { area, player, profile: &profile, lost });
+        self.call_on("returned", avatar, |game, avatar, area| {
+            game.returned(avatar, &mut Joining { area, player, profile: &profile, lost });
         });
-        if done.is_some() {
-            self.revise(id, Some(avatar));
-        }
     }
 
     fn set_away(&mut self, no: SeatNo, away: bool) {
@@ -151,27 +139,32 @@ impl<G: Game> Run<'_, G> {
         }
     }
 
+    fn vacate(&mut self, no: SeatNo) -> Option<SeatOf<G>> {
+        self.control(no, None);
+        self.ledger.seats.get_mut(no.0 as usize)?.take()
+    }
+
+    pub(super) fn unseat(&mut self, no: SeatNo, reason: &str) {
+        let refusal = self.vacate(no).map(|seat| (seat.player, Err(Refusal::because(reason))));
+        self.outcome.answers.extend(refusal);
+    }
+
     fn leave(&mut self, player: NodeId) {
-        let Some((no, &Seat { avatar: id, .. })) = self.ledger.seat_of(player) else { return };
-        self.ledger.seats[no.0 as usize] = None;
-        if let Some(avatar) = self.current(id) {
-            self.call("left", (id, avatar.position()), |game, mut area| {
-                game.left(&avatar, &mut area)
-            });
-            self.revise(id, None);
+        let no = self.ledger.seat_of(player).map(|(no, _)| no);
+        if let Some(Seat { avatar, .. }) = no.and_then(|no| self.vacate(no)) {
+            self.call_on("left", avatar, |game, avatar, mut area| game.left(avatar, &mut area));
+            self.revise(avatar, None);
         }
     }
 
     /// Gives a new avatar to each player whose own despawned in this tick.
     fn replace_avatars(&mut self) {
-        let slots =
-            self.drafts.destroyed().map(|(place, index)| &self.past.grid.cells[place][index]);
-        let orphans: Vec<_> = slots.filter_map(|slot| Some((slot.id, slot.note?))).collect();
-        for (id, no) in orphans {
-            let Some(seat) = self.ledger.seats[no.0 as usize].take_if(|seat| seat.avatar == id)
-            else {
-                continue;
-            };
+        for (id, no) in std::mem::take(&mut self.bereft) {
+            if self.ledger.seat(no).is_some_and(|seat| seat.controls == Some(id)) {
+                self.control(no, None);
+            }
+            let is_avatar = self.ledger.seat(no).is_some_and(|seat| seat.avatar == id);
+            let Some(seat) = is_avatar.then(|| self.vacate(no)).flatten() else { continue };
             let player = seat.player;
             if let refusal @ Err(_) = self.give_avatar(no, seat, None) {
                 self.outcome.answers.push((player, refusal));

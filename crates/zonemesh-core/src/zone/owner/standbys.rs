@@ -7,11 +7,12 @@ use super::QUIET;
 use crate::Time;
 use crate::codec::{BitWriter, Lens};
 use crate::planted::Bug;
-use crate::stream::{Ack, Encoded, FeedId, Lane, Sender};
+use crate::stream::{Ack, Encoded, FeedId, Lane, Repairs, Sender};
 use crate::time::ms;
-use crate::world::{Game, Ledger, NodeId, Step, TickNo, World};
+use crate::world::{Game, LedgerOf, NodeId, SetupKey, Step, TickNo, World};
 use crate::zone::Outbox;
 use crate::zone::wire::{Message, Request, Roll};
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// A standby that takes in nothing for this long, and two round trips, is struck off.
@@ -40,6 +41,15 @@ impl Backer {
         self.listed && self.held.is_some()
     }
 
+    /// Ready, and has taken in something within the last `span` and a round trip.
+    pub fn is_prompt(&self, now: Time, span: Duration) -> bool {
+        self.is_ready() && now - self.progress_at < span + self.round_trip()
+    }
+
+    pub fn round_trip(&self) -> Duration {
+        self.log.as_ref().map(|(_, log)| log.rtt).unwrap_or_default().limit()
+    }
+
     pub fn holds(&self, tick: TickNo) -> bool {
         self.held >= Some(tick)
     }
@@ -55,16 +65,16 @@ pub(crate) struct Standbys<G: Game> {
     struck: Vec<NodeId>,
     /// The roll and the ledger as the last record left them. There is a ledger if there is a log.
     roll: Roll,
-    ledger: Option<Ledger<G::Input, G::Effect>>,
+    ledger: Option<LedgerOf<G>>,
     cells: Encoded,
 }
 
 impl<G: Game> Standbys<G> {
-    /// Two standbys, and one that is about to replace either.
+    /// Two standbys, and one that is about to replace either. Those inherited from the last owner
+    /// count only once they answer, or the dead would keep out the living.
     const MAX_BACKERS: usize = 3;
 
-    pub(super) fn new(now: Time, mut roll: Roll) -> Self {
-        roll.standbys.truncate(Self::MAX_BACKERS);
+    pub(super) fn new(now: Time, roll: Roll) -> Self {
         let inherited =
             |&node| Backer { node, listed: true, held: None, log: None, progress_at: now };
         Self {
@@ -98,7 +108,8 @@ impl<G: Game> Standbys<G> {
 
     /// Lets a node ask for the log, if there is room.
     pub fn recruit(&mut self, now: Time, node: NodeId) {
-        if self.backers.len() < Self::MAX_BACKERS && self.backers.iter().all(|b| b.node != node) {
+        let active = self.backers.iter().filter(|backer| !backer.listed || backer.log.is_some());
+        if active.count() < Self::MAX_BACKERS && self.backers.iter().all(|b| b.node != node) {
             self.backers.push(Backer {
                 node,
                 listed: false,
@@ -128,7 +139,7 @@ impl<G: Game> Standbys<G> {
     pub(super) fn strike_silent(&mut self, now: Time, awake_since: Time, world: &World<G>) {
         let has_failed = |backer: &&Backer| {
             let log = backer.log.as_ref().map(|(_, log)| log);
-            let patience = STRIKE_AFTER + 2 * log.map(|log| log.rtt).unwrap_or_default().limit();
+            let patience = STRIKE_AFTER + 2 * backer.round_trip();
             let seconds = if backer.held.is_some() { MAX_BACKLOG_S } else { MAX_LOADING_S };
             now - backer.progress_at.max(awake_since) > patience
                 || log.is_some_and(|log| log.backlog() > seconds * G::TICK_HZ as usize)
@@ -144,7 +155,7 @@ impl<G: Game> Standbys<G> {
         &mut self,
         now: Time,
         from: NodeId,
-        request: Request,
+        (request, known_setups): (Request, &[SetupKey]),
         world: &World<G>,
         out: &mut Outbox,
     ) {
@@ -159,15 +170,17 @@ impl<G: Game> Standbys<G> {
             _ => {}
         }
         let mut bits = BitWriter::default();
-        bits.value(&world.rules.charter);
+        bits.value(&world.charter);
+        bits.value(&world.memory);
+        write_setups(world, known_setups.iter().copied(), &mut bits);
         bits.value(&self.roll);
         bits.value(self.ledger.get_or_insert_with(|| world.ledger.clone()));
         (0..world.grid.cells.len())
             .for_each(|place| self.cells.copy_whole(&world.grid, place, &mut bits));
         bits.flag(false);
 
-        let mut log = Sender::new(Lane::Log, FeedId::of_attempt(request.attempt));
-        log.push(&bits.to_bytes());
+        let mut log = Sender::new(Lane::Log, request.attempt);
+        log.push(&bits);
         log.transmit(now, |datagram| out.send(from, datagram));
         (backer.log, backer.held, backer.progress_at) = (Some((request, log)), None, now);
     }
@@ -218,18 +231,16 @@ impl<G: Game> Standbys<G> {
         let Some(old_ledger) = self.ledger.take().filter(|_| self.has_log()) else { return };
 
         let mut bits = BitWriter::default();
+        write_setups(world, old_ledger.spaces.iter().flatten().map(|space| space.setup), &mut bits);
         bits.change(&self.roll, &old_roll);
         bits.change(&world.ledger, &old_ledger);
-        let every_cell = 0..world.grid.cells.len();
-        self.cells.copy_deltas(&every_cell, &mut bits);
-        self.cells.copy_arrivals(&every_cell, &mut bits);
+        self.cells.copy_changes(std::slice::from_ref(&(0..world.grid.cells.len())), &mut bits);
         bits.flag(false);
         self.ledger = Some(world.ledger.clone());
 
-        let record = bits.to_bytes();
         for Backer { node, log, progress_at, .. } in &mut self.backers {
             let Some((_, log)) = log else { continue };
-            log.push(&record);
+            log.push(&bits);
             if now - *progress_at < QUIET + log.rtt.limit() {
                 log.transmit(now, |datagram| out.send(*node, datagram));
             }
@@ -241,7 +252,7 @@ impl<G: Game> Standbys<G> {
         for Backer { node, log, progress_at, .. } in &mut self.backers {
             let Some((_, log)) = log else { continue };
             if now - *progress_at < QUIET + log.rtt.limit() {
-                log.repair(now, |datagram| out.send(*node, datagram));
+                log.repair(now, Repairs::Prompt, |datagram| out.send(*node, datagram));
                 log.transmit(now, |datagram| out.send(*node, datagram));
                 if !ticked {
                     Message::Beat { feed: log.id }.send(*node, out);
@@ -249,4 +260,18 @@ impl<G: Game> Standbys<G> {
             }
         }
     }
+}
+
+/// Writes the setups of open spaces that a standby lacks.
+fn write_setups<G: Game>(
+    world: &World<G>,
+    known: impl Iterator<Item = SetupKey>,
+    out: &mut BitWriter,
+) {
+    let mut known: BTreeSet<_> = known.collect();
+    for rules in world.all_rules().filter(|rules| known.insert(rules.key)) {
+        out.flag(true);
+        out.value(&rules.setup);
+    }
+    out.flag(false);
 }

@@ -1,0 +1,82 @@
+//! What a zone remembers of past ticks: recent events, who sleeps, and how things moved.
+//!
+//! An owner and a standby each build it from every tick's ledger and grid, so it travels only
+//! in a snapshot.
+
+use super::ledger::Bulletin;
+use super::{EntityId, Game, TickNo, World, ticks_in};
+use crate::Replicated;
+use crate::codec::{Motion, Pose};
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
+
+/// Events are kept this much longer than the seat of a player who has dropped.
+const EVENT_MARGIN: Duration = Duration::from_secs(5);
+const MAX_KEPT_EVENTS: usize = 1 << 18;
+
+#[derive(Clone, Replicated)]
+pub(crate) struct Memory<V> {
+    /// Their numbers are consecutive.
+    bulletins: VecDeque<Bulletin<V>>,
+    /// Until when each sleeps.
+    pub sleepers: BTreeMap<EntityId, TickNo>,
+    /// For each recent tick, newest first, what moved in it, in order of id.
+    trail: VecDeque<Vec<(EntityId, Motion)>>,
+}
+
+impl<V> Memory<V> {
+    #[inline]
+    pub fn bulletins_after(&self, number: u64) -> impl Iterator<Item = &Bulletin<V>> {
+        let first = self.bulletins.front().map_or(0, |bulletin| bulletin.number);
+        let known = number.saturating_add(1).saturating_sub(first).min(self.bulletins.len() as u64);
+        self.bulletins.range(known as usize..)
+    }
+
+    /// How many ticks can be undone.
+    pub fn depth(&self) -> usize {
+        self.trail.len()
+    }
+
+    /// An entity's pose some ticks before `pose`, which it has now.
+    pub fn rewind(&self, id: EntityId, pose: Pose, ticks: usize) -> Pose {
+        let motion = |moved: &Vec<(EntityId, Motion)>| {
+            Some(moved[moved.binary_search_by_key(&id, |m| m.0).ok()?].1)
+        };
+        self.trail
+            .iter()
+            .take(ticks)
+            .filter_map(motion)
+            .fold(pose, |pose, motion| pose.after(motion.reversed()))
+    }
+}
+
+impl<G: Game> World<G> {
+    /// Takes in the tick that the ledger and the grid now show.
+    pub(crate) fn remember(&mut self) {
+        let (Memory { bulletins, sleepers, trail }, tick) = (&mut self.memory, self.ledger.tick);
+        bulletins.extend(self.ledger.bulletins.iter().cloned());
+        let kept_ticks = ticks_in::<G>(G::LINGER.saturating_add(EVENT_MARGIN));
+        while bulletins
+            .front()
+            .is_some_and(|b| tick - b.tick > kept_ticks || bulletins.len() > MAX_KEPT_EVENTS)
+        {
+            bulletins.pop_front();
+        }
+        for &(id, until) in &self.ledger.naps {
+            _ = match until {
+                Some(until) => sleepers.insert(id, until),
+                None => sleepers.remove(&id),
+            };
+        }
+        const { assert!(G::REWIND.as_millis() <= 1000, "REWIND may be at most a second") }
+        if !G::REWIND.is_zero() && !self.is_rehearsal {
+            let slots =
+                self.grid.cells.iter().filter(|cell| !cell.calm).flat_map(|cell| &cell.slots);
+            let mut moved: Vec<_> =
+                slots.filter(|s| !s.motion.is_rest()).map(|s| (s.id, s.motion)).collect();
+            moved.sort_unstable_by_key(|(id, _)| *id);
+            trail.push_front(moved);
+            trail.truncate(ticks_in::<G>(G::REWIND) as usize);
+        }
+    }
+}

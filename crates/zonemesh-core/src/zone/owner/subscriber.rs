@@ -1,0 +1,140 @@
+//! One player at the owner: its application, its turns, and its feed of frames.
+
+use super::QUIET;
+use super::frames::{Framer, Press};
+use super::inputs::InputQueue;
+use crate::Time;
+use crate::codec::{BitReader, from_bytes};
+use crate::stream::{Ack, Budget, FeedId, Lane, Repairs, Sender};
+use crate::world::{Game, NodeId, Refusal, SeatNo, TickNo, World, tick_period};
+use crate::zone::Outbox;
+use crate::zone::wire::{Application, Message, Request};
+
+/// A player that is this far behind gets no more frames. When it has caught up, it starts afresh.
+const MAX_BACKLOG_S: usize = 3;
+
+pub(super) enum Stage<G: Game> {
+    /// Parts of the application that have come.
+    Applying(Vec<Option<Vec<u8>>>),
+    /// The next tick will answer.
+    Waiting,
+    Seated(SeatNo, InputQueue<G>),
+    Refused(Refusal),
+}
+
+pub(super) struct Subscriber<G: Game> {
+    pub node: NodeId,
+    pub request: Request,
+    pub heard: Time,
+    pub stage: Stage<G>,
+    feed: Sender,
+    budget: Budget,
+    framer: Framer<G>,
+}
+
+impl<G: Game> Subscriber<G> {
+    pub fn new(now: Time, node: NodeId, request: Request, parts: usize) -> Self {
+        Self {
+            node,
+            request,
+            heard: now,
+            stage: Stage::Applying(vec![None; parts]),
+            feed: Sender::new(Lane::Frames, request.attempt),
+            budget: Budget::new(now),
+            framer: Framer::default(),
+        }
+    }
+
+    /// The application, when this part completes it.
+    pub fn collect(
+        &mut self,
+        part: usize,
+        bytes: &[u8],
+        out: &mut Outbox,
+    ) -> Option<Application<G::Entity>> {
+        self.repeat_refusal(out);
+        let Stage::Applying(parts) = &mut self.stage else { return None };
+        *parts.get_mut(part)? = Some(bytes.to_vec());
+        let whole: Vec<&[u8]> = parts.iter().map(Option::as_deref).collect::<Option<_>>()?;
+        let mut application: Application<_> = from_bytes(&whole.concat()).ok()?;
+        self.framer.known_setups = std::mem::take(&mut application.known_setups);
+        self.framer.last_event = application.last_event;
+        self.budget.start_from(self.heard, application.capacity_kb_s);
+        Some(application)
+    }
+
+    pub fn seat(&mut self, now: Time, no: SeatNo, world: &World<G>) {
+        let last_input = world.ledger.seat(no).map_or(0, |seat| seat.last_input);
+        self.stage = Stage::Seated(no, InputQueue::new(now, last_input));
+    }
+
+    pub fn refuse(&mut self, refusal: Refusal, out: &mut Outbox) {
+        self.stage = Stage::Refused(refusal.shortened());
+        self.repeat_refusal(out);
+    }
+
+    fn repeat_refusal(&self, out: &mut Outbox) {
+        if let Stage::Refused(refusal) = &self.stage {
+            Message::Refused { feed: self.feed.id, refusal: refusal.clone() }.send(self.node, out);
+        }
+    }
+
+    #[inline]
+    pub fn on_uplink(
+        &mut self,
+        now: Time,
+        (feed, ack): (FeedId, Ack),
+        turns: &mut BitReader,
+        out: &mut Outbox,
+    ) {
+        if feed != self.feed.id {
+            return;
+        }
+        match &mut self.stage {
+            Stage::Seated(_, inputs) => _ = inputs.receive(now, turns),
+            _ => self.repeat_refusal(out),
+        }
+        self.heard = now;
+        self.feed.on_ack(now, ack);
+        self.feed.transmit(now, |datagram| out.send(self.node, datagram));
+    }
+
+    /// Sends the frame of the tick that has just run, and repairs earlier ones.
+    #[inline]
+    pub fn serve(
+        &mut self,
+        now: Time,
+        world: &World<G>,
+        confirmed: TickNo,
+        press: &mut Press,
+        out: &mut Outbox,
+    ) {
+        let Stage::Seated(no, inputs) = &self.stage else { return };
+        let period = tick_period::<G>();
+        let allowance = self.budget.allow(now, period, &mut self.feed, self.framer.is_behind);
+        let room = if self.framer.is_in_step(world.tick()) {
+            MAX_BACKLOG_S * G::TICK_HZ as usize
+        } else {
+            1
+        };
+        if self.feed.backlog() < room
+            && self
+                .framer
+                .write(
+                    (world, *no),
+                    (confirmed, inputs.pace, self.budget.capacity_kb_s()),
+                    allowance,
+                    press,
+                )
+                .is_some()
+        {
+            self.feed.push(&press.bits);
+        }
+        if self.heard > now - QUIET {
+            let repairs =
+                if self.budget.is_limited() { Repairs::Sparing } else { Repairs::Insured(period) };
+            self.feed.repair(now, repairs, |datagram| out.send(self.node, datagram));
+            self.feed.transmit(now, |datagram| out.send(self.node, datagram));
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! The owner's players: their joins, their turns, and a frame for each in every tick.
+//!
+//! Nothing here outlives the owner. What must is in the ledger's seats, and a new owner builds
+//! this again as players join it.
+
+use super::frames::Press;
+use super::subscriber::{Stage, Subscriber};
+use crate::Time;
+use crate::codec::BitReader;
+use crate::time::ms;
+use crate::world::{DROP_AFTER, Game, News, NodeId, Refusal, SeatNo, Step, TickNo, Turn, World};
+use crate::zone::Outbox;
+use crate::zone::wire::{Application, MAX_JOIN_PARTS, Message, Request};
+use rustc_hash::FxHashMap;
+use std::time::Duration;
+
+/// A node with no seat is forgotten after this much silence.
+const FORGET_AFTER: Duration = ms(5000);
+/// The most nodes that may be waiting for a seat, or have been refused one.
+const MAX_UNSEATED: usize = 1 << 16;
+
+pub(super) struct Subscribers<G: Game> {
+    pub max_players: usize,
+    all: Vec<Subscriber<G>>,
+    places: FxHashMap<NodeId, usize>,
+    news: Vec<News<G::Entity>>,
+    press: Press,
+}
+
+impl<G: Game> Subscribers<G> {
+    pub fn new(max_players: usize) -> Self {
+        let (all, places, news, press) = Default::default();
+        Self { max_players, all, places, news, press }
+    }
+
+    pub fn seated(&self) -> impl Iterator<Item = (NodeId, Time)> {
+        let seated = self.all.iter().filter(|s| matches!(s.stage, Stage::Seated(..)));
+        seated.map(|subscriber| (subscriber.node, subscriber.heard))
+    }
+
+    pub fn remove(&mut self, player: NodeId) {
+        self.news.retain(|item| item.player() != player);
+        self.news.push(News::Leave(player));
+        self.retain(|subscriber| subscriber.node != player);
+    }
+
+    fn retain(&mut self, keep: impl FnMut(&Subscriber<G>) -> bool) {
+        self.all.retain(keep);
+        if self.all.len() != self.places.len() {
+            self.places = self.all.iter().zip(0..).map(|(s, place)| (s.node, place)).collect();
+        }
+    }
+
+    /// The place of the subscriber that a request is for, unless it is out of date.
+    fn admit(&mut self, now: Time, node: NodeId, request: Request, parts: usize) -> Option<usize> {
+        let fresh = || Subscriber::new(now, node, request, parts);
+        let Some(&place) = self.places.get(&node) else {
+            self.places.insert(node, self.all.len());
+            self.all.push(fresh());
+            return Some(self.all.len() - 1);
+        };
+        let known = self.all[place].request;
+        if request.session != known.session || request.attempt > known.attempt {
+            self.all[place] = fresh();
+            self.news.retain(|item| !(matches!(item, News::Join { .. }) && item.player() == node));
+        }
+        (request.attempt == self.all[place].request.attempt).then_some(place)
+    }
+
+    /// Takes one part of an application. Returns true if that seats the player at once.
+    pub fn on_join(
+        &mut self,
+        now: Time,
+        (node, request): (NodeId, Request),
+        (part, parts, bytes): (usize, usize, &[u8]),
+        world: &World<G>,
+        out: &mut Outbox,
+    ) -> bool {
+        let has_room =
+            parts <= MAX_JOIN_PARTS && self.all.len() < world.ledger.seats.len() + MAX_UNSEATED;
+        let Some(place) = has_room.then(|| self.admit(now, node, request, parts)).flatten() else {
+            return false;
+        };
+        let (subscriber, session) = (&mut self.all[place], request.session);
+        subscriber.heard = now;
+        let Some(Application { profile, last_input, reset, .. }) =
+            subscriber.collect(part, bytes, out)
+        else {
+            return false;
+        };
+        let is_leaving =
+            || self.news.iter().any(|item| matches!(item, News::Leave(player) if *player == node));
+        match (profile.problem(), world.ledger.seat_of(node)) {
+            (Some(problem), _) => subscriber.refuse(Refusal::because(problem), out),
+            (_, Some((no, seat)))
+                if seat.session == session
+                    && seat.away_since.is_none()
+                    && reset.is_none()
+                    && !is_leaving() =>
+            {
+                subscriber.seat(now, no, world);
+                return true;
+            }
+            _ => {
+                subscriber.stage = Stage::Waiting;
+                self.news.push(News::Join { player: node, session, last_input, profile, reset });
+            }
+        }
+        false
+    }
+
+    #[inline]
+    pub fn on_uplink(&mut self, now: Time, from: NodeId, bytes: &[u8], out: &mut Outbox) {
+        let mut bits = BitReader::new(bytes);
+        let Ok((feed, ack)) = bits.value() else { return };
+        match self.places.get(&from) {
+            Some(&place) => self.all[place].on_uplink(now, (feed, ack), &mut bits, out),
+            None => Message::Forgotten { feed }.send(from, out),
+        }
+    }
+
+    /// Puts each player's turn in its seat, and returns the news of players for the tick.
+    pub fn begin_tick(
+        &mut self,
+        now: Time,
+        awake_since: Time,
+        world: &mut World<G>,
+    ) -> Vec<News<G::Entity>> {
+        let mut present = vec![now - awake_since < DROP_AFTER; world.ledger.seats.len()];
+        for seat in world.ledger.seats.iter_mut().flatten() {
+            seat.first_input = seat.last_input.saturating_add(1);
+            seat.turn.repeat();
+        }
+        let recently = now - DROP_AFTER;
+        for subscriber in &mut self.all {
+            if let Stage::Seated(no, inputs) = &mut subscriber.stage
+                && let Some(seat) = world.ledger.seat_mut(*no)
+                && subscriber.heard > recently
+            {
+                present[no.0 as usize] = true;
+                inputs.feed(now, seat);
+                if seat.away_since.is_some() {
+                    self.news.push(News::Back(seat.player));
+                }
+            }
+        }
+        let mut dropped = Vec::new();
+        for (seat, _) in world.ledger.seats.iter_mut().zip(present).filter(|(_, present)| !present)
+        {
+            if let Some(seat) = seat.as_mut().filter(|seat| seat.away_since.is_none()) {
+                seat.turn = Turn::idle();
+                dropped.push(News::Dropped(seat.player));
+            }
+        }
+        dropped.append(&mut self.news);
+        dropped
+    }
+
+    pub fn encode(&mut self, world: &World<G>, step: &Step<G::Entity>) {
+        self.press.cells.encode(&world.grid, step);
+    }
+
+    /// Seats or refuses those whom the tick has answered.
+    pub fn answer(
+        &mut self,
+        now: Time,
+        answers: Vec<(NodeId, Result<SeatNo, Refusal>)>,
+        world: &World<G>,
+        out: &mut Outbox,
+    ) {
+        for (player, answer) in answers {
+            match (self.places.get(&player).map(|&place| &mut self.all[place]), answer) {
+                (Some(subscriber), Ok(no)) => subscriber.seat(now, no, world),
+                (Some(subscriber), Err(refusal)) => subscriber.refuse(refusal, out),
+                (None, _) => {}
+            }
+        }
+    }
+
+    pub fn serve_one(
+        &mut self,
+        now: Time,
+        player: NodeId,
+        world: &World<G>,
+        confirmed: TickNo,
+        out: &mut Outbox,
+    ) {
+        self.all[self.places[&player]].serve(now, world, confirmed, &mut self.press, out);
+    }
+
+    pub fn serve_all(&mut self, now: Time, world: &World<G>, confirmed: TickNo, out: &mut Outbox) {
+        let recently = now - FORGET_AFTER;
+        self.retain(|subscriber| match subscriber.stage {
+            Stage::Seated(no, _) => {
+                world.ledger.seat(no).is_some_and(|seat| seat.player == subscriber.node)
+            }
+            _ => subscriber.heard > recently,
+        });
+        for subscriber in &mut self.all {
+            subscriber.serve(now, world, confirmed, &mut self.press, out);
+        }
+    }
+}
