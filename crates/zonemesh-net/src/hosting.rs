@@ -16,7 +16,7 @@ enum Way {
 
 /// Which game to take part in, and how. Mistakes in it are reported by `Node::start`.
 ///
-/// Nothing leaves the local network unless a ticket names an address beyond it.
+/// Nothing leaves the local network unless a ticket or a member names an address beyond it.
 #[derive(Clone)]
 #[must_use]
 pub struct Hosting {

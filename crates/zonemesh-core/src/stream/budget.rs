@@ -111,7 +111,7 @@ impl Budget {
         let (sent, seconds) = (std::mem::take(&mut feed.gauge.sent), period.as_secs_f32());
         let Some(limit) = &mut self.limit else {
             // Slices grow with what has been delivered, so they can't run far ahead of the link.
-            let bulk = if self.is_queueing { 0.0 } else { self.delivered * seconds * 1.25 };
+            let bulk = if self.is_queueing { 0.0 } else { self.delivered * seconds * 1.5 };
             return Allowance { live: None, spare: 0, bulk: bulk.clamp(128.0, MAX_BULK) as usize };
         };
         if behind {
@@ -143,9 +143,12 @@ impl Budget {
         self.best[0] = self.best[0].min(quickest.unwrap_or(Duration::MAX));
         let queue = quickest.unwrap_or_default().saturating_sub(self.best[0].min(self.best[1]));
         let piled_up = period * feed.backlog() as u32 > ms(600) + 3 * feed.rtt.limit();
+        let was_queueing = self.is_queueing;
         self.is_queueing = queue > QUEUE + period || piled_up;
+        // A few lost acknowledgements look like a short queue too, but seldom twice running.
+        let is_sure = was_queueing || piled_up || queue > REVIEW || self.limit.is_some();
 
-        if self.is_queueing {
+        if self.is_queueing && is_sure {
             let (capacity, tokens) =
                 (self.delivered, self.limit.as_ref().map_or(0.0, |limit| limit.tokens));
             let rate = (capacity * (1.0 - queue.as_secs_f32()).clamp(0.4, 0.85)).max(MIN_RATE);

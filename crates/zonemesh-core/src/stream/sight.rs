@@ -16,14 +16,16 @@ pub(crate) struct Sight<E> {
     /// Each with the tick that it shows.
     paused: BTreeMap<CellId, (TickNo, Vec<Slot<E, ()>>)>,
     tracks: BTreeMap<EntityId, Held<E>>,
+    /// The last tick in which no track was behind.
+    pub tracks_current_at: TickNo,
     /// Why entities left their cells or tracks in the last frame.
     departures: FxHashMap<EntityId, Departure>,
 }
 
 impl<E: Replicated> Sight<E> {
     pub fn new(geometry: Geometry) -> Self {
-        let (live, paused, tracks, departures) = Default::default();
-        Self { geometry, live, paused, tracks, departures }
+        let (live, paused, tracks, tracks_current_at, departures) = Default::default();
+        Self { geometry, live, paused, tracks, tracks_current_at, departures }
     }
 
     /// Reads both lanes of a frame.
@@ -70,13 +72,13 @@ impl<E: Replicated> Sight<E> {
     ) -> Sighted<E> {
         let mut now = Sighted::with_capacity(before.all.len() + 16);
         let age = |as_of| (tick - as_of).min(u32::MAX.into()) as u32;
+        let track_age = |held: &Held<E>| age(held.as_of.max(self.tracks_current_at));
         for (&id, held) in &self.tracks {
             if let Some((state, Lens { pose: true, .. })) = &held.copy {
-                let age = if complete { 0 } else { age(held.as_of) };
                 now.add(Seen {
                     id,
                     state: state.clone(),
-                    age,
+                    age: track_age(held),
                     moving: held.moving && held.as_of == tick,
                 });
             }
@@ -100,8 +102,8 @@ impl<E: Replicated> Sight<E> {
                 age: 0,
                 moving: !slot.motion.is_rest(),
             };
-            if let Some(Held { copy: Some((body, _)), as_of, .. }) = self.tracks.get(&slot.id) {
-                (seen.state, seen.age) = (body.clone(), if complete { 0 } else { age(*as_of) });
+            if let Some(held @ Held { copy: Some((body, _)), .. }) = self.tracks.get(&slot.id) {
+                (seen.state, seen.age) = (body.clone(), track_age(held));
                 slot.state.pose().inspect(|pose| seen.state.set_pose(pose));
             }
             now.add(seen);

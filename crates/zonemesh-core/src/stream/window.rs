@@ -153,8 +153,10 @@ impl Window {
         }
         let unsent = Behind { since: TickNo(at.tick.0.saturating_sub(UNSENT_AGE)), held: false };
         for span in without(&spans, &self.spans) {
-            let filled =
-                at.grid.places(&span).filter(|&place| !at.grid.cells[place].slots.is_empty());
+            // A cell that has just emptied has a delta, which only those who held it can read.
+            let filled = at.grid.places(&span).filter(|&place| {
+                !at.grid.cells[place].slots.is_empty() || cells.change_bits(place) > 0
+            });
             self.behind.extend(filled.map(|place| (at.grid.ids[place], unsent)));
         }
         self.spans = spans;

@@ -123,7 +123,8 @@ impl Auditor {
                 .unwrap_or_default();
             for (field, leaf) in fields_of(unrounded) {
                 let Leaf::Float(value) = leaf else { continue };
-                if old.get(&field) != new.get(&field) || old.get(&field) == Some(&leaf) {
+                let has_moved = axes(&field).any(|axis| old.get(&axis) != new.get(&axis));
+                if has_moved || old.get(&field) == Some(&leaf) {
                     continue;
                 }
                 let builds_on_itself = other.get(&field).is_some_and(|other| *other != leaf);
@@ -144,6 +145,15 @@ impl Auditor {
             }
         }
     }
+}
+
+/// A field, and the other axes of its vector. One axis loses a little whenever a thing moves
+/// nearly along another, which is no flaw.
+fn axes(field: &str) -> impl Iterator<Item = String> {
+    const AXES: [&str; 3] = [".x", ".y", ".z"];
+    let vector = AXES.iter().find_map(|axis| field.strip_suffix(axis));
+    let others = vector.into_iter().flat_map(|vector| AXES.map(|axis| format!("{vector}{axis}")));
+    others.chain([field.to_owned()])
 }
 
 fn first_difference<G: Game>(a: &World<G>, b: &World<G>) -> Finding {

@@ -207,21 +207,32 @@ impl<E, N> Grid<E, N> {
     /// Like [`places`](Self::places), and quicker if `guess` is close.
     #[inline]
     pub fn places_near(&self, span: &Range<CellId>, guess: &Range<usize>) -> Range<usize> {
-        let first_from = |id: CellId, guess: usize| {
-            const NEAR: usize = 4;
-            let is_after = |place: usize| self.ids.get(place).is_none_or(|&other| other >= id);
-            if is_after(guess) && guess.checked_sub(1).is_none_or(|before| !is_after(before)) {
-                return guess;
-            }
-            let around = guess
-                .checked_sub(NEAR)
-                .and_then(|from| self.ids.get(from..)?.first_chunk::<{ 2 * NEAR }>());
-            match around.map(|around| around.iter().filter(|&&other| other < id).count()) {
-                Some(below) if 0 < below && below < 2 * NEAR => guess - NEAR + below,
-                _ => self.ids.partition_point(|&other| other < id),
-            }
-        };
-        first_from(span.start, guess.start)..first_from(span.end, guess.end)
+        self.first_from(span.start, guess.start)..self.first_from(span.end, guess.end)
+    }
+
+    /// The place of the first cell that isn't before `id`.
+    #[inline]
+    fn first_from(&self, id: CellId, guess: usize) -> usize {
+        const NEAR: usize = 4;
+        let is_after = |place: usize| self.ids.get(place).is_none_or(|&other| other >= id);
+        if is_after(guess) && guess.checked_sub(1).is_none_or(|before| !is_after(before)) {
+            return guess;
+        }
+        let around = guess
+            .checked_sub(NEAR)
+            .and_then(|from| self.ids.get(from..)?.first_chunk::<{ 2 * NEAR }>());
+        match around.map(|around| around.iter().filter(|&&other| other < id).count()) {
+            Some(below) if 0 < below && below < 2 * NEAR => guess - NEAR + below,
+            _ => self.ids.partition_point(|&other| other < id),
+        }
+    }
+
+    /// Like [`get`](Self::get), and quicker if `place` is close to the cell's, which it becomes.
+    #[inline]
+    pub fn get_near(&self, cell: CellId, place: &mut usize, id: EntityId) -> Option<&Slot<E, N>> {
+        *place = self.first_from(cell, *place);
+        let slots = &self.cells.get(*place).filter(|_| self.ids[*place] == cell)?.slots;
+        slots.binary_search_by_key(&id, |slot| slot.id).ok().map(|index| &slots[index])
     }
 
     /// The entities in a span of cells.

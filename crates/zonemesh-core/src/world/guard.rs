@@ -40,9 +40,10 @@ thread_local! {
 /// Runs a game's code. The error is the panic's message.
 #[inline]
 pub(super) fn run<T>(hook: impl FnOnce() -> T) -> Result<T, String> {
-    GUARDED.set(true);
+    // `LocalKey::set` isn't inlined, and this runs for every entity.
+    GUARDED.with(|guarded| guarded.set(true));
     let result = panic::catch_unwind(AssertUnwindSafe(hook));
-    GUARDED.set(false);
+    GUARDED.with(|guarded| guarded.set(false));
     result.map_err(describe)
 }
 

@@ -255,7 +255,8 @@ impl<G: Game> Player<G> {
             Ok(())
         });
         if outcome.is_err() {
-            self.rejoin(now);
+            // Not at once: the same tick would give the same frame.
+            self.rejoin(now + RETRY);
         } else if link.receiver.owes_ack() {
             self.send_uplink(out);
         }

@@ -35,7 +35,8 @@ fn a_clock_that_is_one_percent_fast_or_slow_brings_no_lasting_lag_and_no_missed_
         let (mut sim, [_, player]) = pair(drift);
         let read = |sim: &Sim<Tokens>| {
             let world = sim.world().unwrap();
-            world.tick().0 - world.seats().find(|seat| seat.player == sim.node_id(player)).unwrap().last_input
+            world.tick().0
+                - world.seats().find(|seat| seat.player == sim.node_id(player)).unwrap().last_input
         };
         let before = read(&sim);
         sim.run_for(ms(120_000))?;
@@ -49,9 +50,14 @@ fn a_clock_that_is_one_percent_fast_or_slow_brings_no_lasting_lag_and_no_missed_
 fn after_a_freeze_of_three_seconds_there_is_no_burst_of_old_inputs_and_no_lasting_lag() -> Outcome {
     for whole_process in [true, false] {
         let (mut sim, [host, player]) = pair(0.0);
-        let place = |sim: &Sim<Tokens>| sim.view(host).get(sim.view(player).me().unwrap()).unwrap().at.x;
+        let place =
+            |sim: &Sim<Tokens>| sim.view(host).get(sim.view(player).me().unwrap()).unwrap().at.x;
         sim.input(player, &Keys { walk: Vec2::X * 0.1, ..Keys::default() });
-        if whole_process { sim.pause(player, ms(3000)) } else { sim.cut(player, host) }
+        if whole_process {
+            sim.pause(player, ms(3000))
+        } else {
+            sim.cut(player, host)
+        }
         for tick in 0..100 {
             let before = place(&sim);
             sim.run_for(ms(50))?;
@@ -69,7 +75,10 @@ fn after_a_freeze_of_three_seconds_there_is_no_burst_of_old_inputs_and_no_lastin
 /// is behind the newest view, in ticks.
 fn watch_walker(jitter_ms: u64) -> (Vec<f32>, f64) {
     let (mut sim, [walker, watcher]) = pair(0.0);
-    sim.set_link(watcher, Conditions { delay: ms(30), jitter: ms(jitter_ms), ..Conditions::default() });
+    sim.set_link(
+        watcher,
+        Conditions { delay: ms(30), jitter: ms(jitter_ms), ..Conditions::default() },
+    );
     sim.input(walker, &Keys { walk: Vec2::X * -1.0, ..Keys::default() });
     sim.run_for(ms(2000)).unwrap();
     sim.input(walker, &Keys { walk: Vec2::X * 0.1, ..Keys::default() });

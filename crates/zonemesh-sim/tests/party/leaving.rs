@@ -86,7 +86,10 @@ fn an_owner_that_quits_just_after_its_standbys_died_still_hands_over() -> Outcom
         [first, second][..dead].iter().for_each(|&standby| sim.crash(standby));
         sim.run_for(ms(delay_ms))?;
         sim.leave(owner);
-        assert!(longest_wait(&mut sim, &[player], ms(3000)) <= ms(100), "{dead} dead for {delay_ms} ms");
+        assert!(
+            longest_wait(&mut sim, &[player], ms(3000)) <= ms(100),
+            "{dead} dead for {delay_ms} ms"
+        );
         assert_eq!((graves(&sim, owner), sim.view(player).resets()), (1, 0));
     }
     Ok(())

@@ -113,7 +113,11 @@ fn without_beacons_a_sleeper_finds_the_party_after_every_host_has_gone() -> Outc
 fn neither_a_newcomer_nor_a_stale_standby_replaces_a_world_whose_owner_stalls() -> Outcome {
     for is_newcomer in [true, false] {
         let (mut sim, [owner, standby, a, b]) = party(1, [50, 45, 0, 0]);
-        if is_newcomer { sim.crash(standby) } else { sim.sleep(standby, ms(8500)) }
+        if is_newcomer {
+            sim.crash(standby)
+        } else {
+            sim.sleep(standby, ms(8500))
+        }
         sim.run_for(ms(8000))?;
         sim.pause(owner, ms(4000));
         if is_newcomer {

@@ -74,7 +74,13 @@ fn every_press_counts_once_through_takeovers_on_a_bad_network() -> Outcome {
 fn every_command_becomes_one_event_for_everyone_in_order_through_takeovers() -> Outcome {
     for seed in 0..10 {
         let mut sim = Sim::new(seed);
-        sim.set_conditions(Conditions { loss: 0.1, duplication: 0.1, delay: ms(30), jitter: ms(20), ..Conditions::default() });
+        sim.set_conditions(Conditions {
+            loss: 0.1,
+            duplication: 0.1,
+            delay: ms(30),
+            jitter: ms(20),
+            ..Conditions::default()
+        });
         let (mut sim, [.., speaker, listener]) = gather(sim, [50, 49, 48, 47, 0, 0]);
         for number in 0..300 {
             sim.command(speaker, number).unwrap();
@@ -84,7 +90,12 @@ fn every_command_becomes_one_event_for_everyone_in_order_through_takeovers() -> 
             }
         }
         sim.run_for(ms(3000))?;
-        assert!([speaker, listener].into_iter().all(|player| sim.take_events(player).into_iter().eq(0..300)), "seed {seed}");
+        assert!(
+            [speaker, listener]
+                .into_iter()
+                .all(|player| sim.take_events(player).into_iter().eq(0..300)),
+            "seed {seed}"
+        );
     }
     Ok(())
 }
@@ -94,7 +105,11 @@ fn the_world_survives_one_owner_after_another_dying_within_a_second() -> Outcome
     let (mut sim, [.., last]) = party(1, [50; 8]);
     for _ in 0..6 {
         let owner = sim.owner().unwrap();
-        if owner == last { sim.restart(owner) } else { sim.crash(owner) }
+        if owner == last {
+            sim.restart(owner)
+        } else {
+            sim.crash(owner)
+        }
         sim.run_for(ms(400))?;
     }
     assert_eq!(sim.takeovers(), 6);

@@ -27,7 +27,9 @@ fn a_game_that_keeps_state_outside_its_entities_is_caught_with_the_tick_and_fiel
             }
         }
     }
-    assert!(matches!(&findings::<Leaky>()[..], [Finding::NotDeterministic { tick: 9, entity: Some(_), field }] if field == "notes.1"));
+    assert!(
+        matches!(&findings::<Leaky>()[..], [Finding::NotDeterministic { tick: 9, entity: Some(_), field }] if field == "notes.1")
+    );
 }
 
 #[test]
@@ -38,5 +40,7 @@ fn a_field_whose_changes_keep_rounding_away_is_named_and_one_that_is_only_set_is
             me.place = Place::Walking(Vec2::new(1.234, me.position().unwrap().y + 0.004), 0.123);
         }
     }
-    assert!(matches!(&findings::<Snail>()[..], [Finding::RoundsAway { field, .. }] if field == "place.Walking.0.y"));
+    assert!(
+        matches!(&findings::<Snail>()[..], [Finding::RoundsAway { field, .. }] if field == "place.Walking.0.y")
+    );
 }

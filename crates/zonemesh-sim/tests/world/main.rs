@@ -132,7 +132,11 @@ fn sent_in<S: Script>(rig: &mut Rig<Stage<S>>, player: PlayerNo, ticks: u32) -> 
 
 /// The props with this role in a player's view.
 fn seen<S: Script>(rig: &Rig<Stage<S>>, player: PlayerNo, role: u8) -> Vec<Prop> {
-    rig.view(player).entities().filter(|(_, prop)| prop.role == role).map(|(_, prop)| prop.clone()).collect()
+    rig.view(player)
+        .entities()
+        .filter(|(_, prop)| prop.role == role)
+        .map(|(_, prop)| prop.clone())
+        .collect()
 }
 
 fn with_role<S: Script>(rig: &Rig<Stage<S>>, role: u8) -> Vec<(EntityId, Prop)> {

@@ -33,7 +33,10 @@ fn a_player_is_sent_nothing_about_a_hidden_entity_that_changes_or_is_destroyed()
     }
     let ((mut idle, player), (mut busy, _)) = (stage::<Lurker<false>>(0), stage::<Lurker<true>>(0));
     assert_eq!(sent_in(&mut idle, player, 20), sent_in(&mut busy, player, 20));
-    assert_eq!((idle.view(player).entities().len(), with_role(&idle, 1).len(), with_role(&busy, 1).len()), (1, 1, 0));
+    assert_eq!(
+        (idle.view(player).entities().len(), with_role(&idle, 1).len(), with_role(&busy, 1).len()),
+        (1, 1, 0)
+    );
 }
 
 #[test]
@@ -57,7 +60,12 @@ fn an_entity_that_is_hidden_and_shown_within_a_round_trip_ends_present_once_and_
     }
     for seed in 0..20 {
         let mut rig = Rig::<Stage<Blinker>>::new(seed, Vec::new()).unwrap();
-        rig.set_conditions(Conditions { loss: 0.25, duplication: 0.2, reordering: 0.2, ..Conditions::default() });
+        rig.set_conditions(Conditions {
+            loss: 0.25,
+            duplication: 0.2,
+            reordering: 0.2,
+            ..Conditions::default()
+        });
         let player = rig.join(Profile::default());
         run(&mut rig, 120);
         assert_eq!(seen(&rig, player, 1), [Prop { secret: 0, ..with_role(&rig, 1)[0].1.clone() }]);
@@ -69,7 +77,8 @@ fn a_group_sees_its_own_at_any_distance_and_gets_their_private_fields() {
     struct Beacons;
     impl Script for Beacons {
         fn populate(area: &mut Area<Stage<Self>>) {
-            _ = [(1, 9000.0), (2, 5.0)].map(|(role, x)| area.spawn(Prop { secret: 99, ..Prop::new(role, x, 0.0) }));
+            _ = [(1, 9000.0), (2, 5.0)]
+                .map(|(role, x)| area.spawn(Prop { secret: 99, ..Prop::new(role, x, 0.0) }));
         }
 
         fn visibility(prop: &Prop) -> Visibility {
@@ -94,7 +103,8 @@ fn a_group_sees_its_own_at_any_distance_and_gets_their_private_fields() {
     let (mut rig, outsider) = stage::<Beacons>(0);
     let member = join_with(&mut rig, 7);
     // In tick 20 the two swap groups.
-    for (inside, outside, events) in [(member, outsider, &[10][..]), (outsider, member, &[20, 30])] {
+    for (inside, outside, events) in [(member, outsider, &[10][..]), (outsider, member, &[20, 30])]
+    {
         run(&mut rig, 16);
         let [far, near] = [1, 2].map(|role| with_role(&rig, role).remove(0).1);
         let blank = |prop: &Prop| vec![Prop { secret: 0, ..prop.clone() }];
@@ -110,7 +120,9 @@ fn an_id_resolves_again_when_its_entity_returns_and_two_that_name_each_other_app
     impl Script for Twins {
         fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
             match (me.role, tick.number()) {
-                (0, 5) => _ = [(1, -30.0), (2, 30.0)].map(|(role, x)| tick.spawn(Prop::new(role, x, 0.0))),
+                (0, 5) => {
+                    _ = [(1, -30.0), (2, 30.0)].map(|(role, x)| tick.spawn(Prop::new(role, x, 0.0)))
+                }
                 (2, 40) => me.go(Vec2::new(500.0, 0.0)),
                 (2, 80) => me.go(Vec2::new(30.0, 0.0)),
                 _ => {}

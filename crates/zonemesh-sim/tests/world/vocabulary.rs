@@ -69,7 +69,9 @@ fn attachments_follow_through_turns_teleports_and_spaces_in_the_same_tick() {
                     tick.attach(parent, Vec2::NEG_X);
                     tick.sleep();
                 }
-                (None, 10) => me.place = Place::Walking(Vec2::new(900.0, 0.0), std::f32::consts::FRAC_PI_2),
+                (None, 10) => {
+                    me.place = Place::Walking(Vec2::new(900.0, 0.0), std::f32::consts::FRAC_PI_2)
+                }
                 (None, 11) => {
                     let space = tick.open_space(Vec::new());
                     tick.enter(space);
@@ -113,14 +115,19 @@ fn a_player_can_watch_and_steer_another_entity() {
     impl Script for Drone {
         fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
             match (me.role, tick.number()) {
-                (0, 4) => _ = [1, 2].map(|role| tick.spawn(Prop { secret: 5, ..Prop::new(role, 0.0, 0.0) })),
+                (0, 4) => {
+                    _ = [1, 2]
+                        .map(|role| tick.spawn(Prop { secret: 5, ..Prop::new(role, 0.0, 0.0) }))
+                }
                 (0, 6) => {
                     let drone = tick.near(1.0).find(|(_, other)| other.role == 1).map(|(id, _)| id);
                     tick.control(drone);
                     tick.watch(drone);
                 }
                 (1, 60) => tick.despawn(),
-                (1, _) => me.go(me.position().unwrap() + Vec2::X * f32::from(*tick.input().unwrap_or(&0))),
+                (1, _) => {
+                    me.go(me.position().unwrap() + Vec2::X * f32::from(*tick.input().unwrap_or(&0)))
+                }
                 _ => {}
             }
         }
@@ -129,7 +136,11 @@ fn a_player_can_watch_and_steer_another_entity() {
     rig.intent(player).unwrap().input(5);
     run(&mut rig, 40);
     let (view, (id, drone)) = (rig.view(player), with_role(&rig, 1).remove(0));
-    assert!(drone.position().unwrap().x > 150.0 && view.eye() == Some(id) && view.get(id) == Some(&drone));
+    assert!(
+        drone.position().unwrap().x > 150.0
+            && view.eye() == Some(id)
+            && view.get(id) == Some(&drone)
+    );
     assert!(view.avatar().is_some() && seen(&rig, player, 2).is_empty());
     run(&mut rig, 20);
     assert!(rig.view(player).eye() == view.me() && seen(&rig, player, 2).len() == 1);
@@ -148,7 +159,10 @@ fn a_flood_of_commands_is_refused_at_its_source_and_delays_no_other_player() {
     let (mut rig, flooder) = stage::<Echo>(0);
     let quiet = rig.join(Profile::default());
     run(&mut rig, 5);
-    assert_eq!(rig.intent(flooder).unwrap().command(vec![0; 600]), Err(NotSent::TooLarge { bytes: 603 }));
+    assert_eq!(
+        rig.intent(flooder).unwrap().command(vec![0; 600]),
+        Err(NotSent::TooLarge { bytes: 602 })
+    );
     let mut accepted = 0;
     for tick in 0..200 {
         let intent = rig.intent(flooder).unwrap();
@@ -179,7 +193,12 @@ fn a_position_beyond_the_world_is_held_at_its_edge_and_an_oversized_change_is_un
     let player = join_with(&mut rig, 1);
     run(&mut rig, 10);
     let avatar = rig.view(player).avatar().cloned().unwrap();
-    assert_eq!((avatar.position(), avatar.notes.len()), (Some(Vec2::new(21_474_836.0, -21_474_836.0)), 0));
-    assert!(matches!(&rig.take_faults()[..], [fault] if fault.tick == 8 && fault.message.contains("1 MiB")));
+    assert_eq!(
+        (avatar.position(), avatar.notes.len()),
+        (Some(Vec2::new(21_474_836.0, -21_474_836.0)), 0)
+    );
+    assert!(
+        matches!(&rig.take_faults()[..], [fault] if fault.tick == 8 && fault.message.contains("1 MiB"))
+    );
     assert_eq!((rig.view(other).tick(), rig.view(other).entities().len()), (10, 1));
 }

@@ -110,6 +110,7 @@ impl Game for Football {
             let velocity =
                 Vec2::select(velocity.abs().cmplt(Vec2::splat(0.05)), Vec2::ZERO, velocity);
             let spin = if body.angvel().abs() < 0.05 { 0.0 } else { body.angvel() };
+            let at = Some(thing.disc().at).filter(|was| was.distance(at) < 0.001).unwrap_or(at);
             *thing.disc() = Disc { at, angle: body.rotation().angle(), velocity, spin };
             bodies.set(id, thing);
         }

@@ -20,6 +20,8 @@ const MAC_BYTES: usize = 8;
 const MAX_NEIGHBOURS: usize = 512;
 const EXPIRY: Duration = ms(5000);
 const CHALLENGE_EVERY: Duration = ms(50);
+/// A challenge with no answer is repeated for this long after its neighbour's last beacon.
+const CHALLENGE_FOR: Duration = ms(400);
 /// The most challenges and answers in a second, so that replays can't make a node shout.
 const MAX_REPLIES: u32 = 2000;
 
@@ -56,6 +58,14 @@ struct Neighbour {
     first_heard: Time,
     heard: Time,
     challenged_at: Time,
+    source: SocketAddr,
+}
+
+impl Neighbour {
+    fn next_challenge(&self) -> Time {
+        let at = self.challenged_at + CHALLENGE_EVERY;
+        if self.contact.is_none() && at < self.heard + CHALLENGE_FOR { at } else { Time::NEVER }
+    }
 }
 
 pub(super) struct Discovery {
@@ -65,6 +75,7 @@ pub(super) struct Discovery {
     count: u32,
     neighbours: BTreeMap<Tag, Neighbour>,
     next_beacon: Time,
+    next_challenge: Time,
     replies: (Time, u32),
     pub heard_other_party: bool,
 }
@@ -79,6 +90,7 @@ impl Discovery {
             count: 0,
             neighbours: BTreeMap::new(),
             next_beacon: now,
+            next_challenge: Time::NEVER,
             replies: (now, 0),
             heard_other_party: false,
         }
@@ -92,12 +104,31 @@ impl Discovery {
     }
 
     pub fn deadline(&self) -> Time {
-        self.next_beacon
+        self.next_beacon.min(self.next_challenge)
+    }
+
+    fn repeat_challenges(&mut self, now: Time, weight: u8, actions: &mut VecDeque<Action>) {
+        let mut due = Vec::new();
+        for (&to, neighbour) in
+            self.neighbours.iter_mut().filter(|(_, n)| now >= n.next_challenge())
+        {
+            neighbour.challenged_at = now;
+            due.push((
+                neighbour.source,
+                Packet::Challenge { from: self.tag, to, nonce: neighbour.nonce, weight },
+            ));
+        }
+        due.iter().for_each(|(source, packet)| self.reply(now, *source, packet, actions));
+        let next = self.neighbours.values().map(Neighbour::next_challenge).min();
+        self.next_challenge = next.unwrap_or(Time::NEVER);
     }
 
     /// Beacons come quickly at the start, then about twice a second from a node that others may
     /// be looking for, and once a second from the rest.
     pub fn advance(&mut self, now: Time, weight: u8, sought: bool, actions: &mut VecDeque<Action>) {
+        if now >= self.next_challenge {
+            self.repeat_challenges(now, weight, actions);
+        }
         if now < self.next_beacon {
             return;
         }
@@ -154,7 +185,8 @@ impl Discovery {
             }
             _ => return false,
         };
-        if let Some(nonce) = self.on_hint(now, from, count, their_weight) {
+        if let Some(nonce) = self.on_hint(now, (source, from), count, their_weight) {
+            self.next_challenge = self.next_challenge.min(now + CHALLENGE_EVERY);
             self.reply(
                 now,
                 source,
@@ -166,7 +198,13 @@ impl Discovery {
     }
 
     /// Returns the nonce to challenge the sender with, if it is time to.
-    fn on_hint(&mut self, now: Time, from: Tag, count: u32, weight: u8) -> Option<u64> {
+    fn on_hint(
+        &mut self,
+        now: Time,
+        (source, from): (SocketAddr, Tag),
+        count: u32,
+        weight: u8,
+    ) -> Option<u64> {
         if from == self.tag
             || (self.neighbours.len() >= MAX_NEIGHBOURS && !self.neighbours.contains_key(&from))
         {
@@ -180,13 +218,14 @@ impl Discovery {
             first_heard: now,
             heard: now,
             challenged_at: Time::LONG_AGO,
+            source,
         });
         if count > neighbour.count {
             (neighbour.count, neighbour.weight, neighbour.heard) = (count, weight, now);
         }
         let due = neighbour.contact.is_none() && now - neighbour.challenged_at >= CHALLENGE_EVERY;
         due.then(|| {
-            neighbour.challenged_at = now;
+            (neighbour.challenged_at, neighbour.source) = (now, source);
             neighbour.nonce
         })
     }

@@ -1,7 +1,7 @@
 //! Writes one player's frames. `player/frames.rs` reads them.
 //!
 //! In order: a welcome, if the frame doesn't follow from the one before; the head; the public
-//! lane; the own lane; news; and whether all that is complete.
+//! lane; the own lane; news; whether all that is complete; and if not, whether the own lane is.
 
 use crate::Replicated;
 use crate::codec::{BitWriter, Lens};
@@ -30,8 +30,8 @@ impl Default for Press {
 pub(super) struct Framer<G: Game> {
     /// The head of the last frame, and the space that it showed.
     last: Option<(Head, SpaceId)>,
-    /// Where the avatar was, which saves looking it up.
-    home: Option<CellId>,
+    /// The cell that the avatar was in and its place in the grid, which save looking it up.
+    home: Option<(CellId, usize)>,
     window: Window,
     own_lane: OwnLane<G::Entity>,
     retinue: Retinue,
@@ -65,9 +65,11 @@ impl<G: Game> Framer<G> {
         Press { cells, bits }: &mut Press,
     ) -> Option<()> {
         let seat = world.ledger.seat(no)?;
-        let known = self.home.and_then(|cell| Some((cell, world.grid.get(cell, seat.avatar)?)));
+        let known = self.home.as_mut().and_then(|(cell, place)| {
+            Some((*cell, world.grid.get_near(*cell, place, seat.avatar)?))
+        });
         let avatar = known.or_else(|| world.find(seat.avatar))?;
-        self.home = Some(avatar.0);
+        self.home = Some((avatar.0, self.home.map_or(0, |(_, place)| place)));
         let (cell, eye) = seat.watches.and_then(|id| world.find(id)).unwrap_or(avatar);
         let (space, rules) = world.space(cell.realm().space())?;
         let (tick, me, last_input) = (world.tick(), seat.avatar, seat.last_input);
@@ -118,6 +120,9 @@ impl<G: Game> Framer<G> {
         );
         self.write_news((world, no, seat), confirmed, &mut allowance, bits);
         self.is_behind = !bits.flag(current && self.window.is_complete());
+        if self.is_behind {
+            bits.flag(current);
+        }
         Some(())
     }
 

@@ -11,7 +11,9 @@ use crate::time::ms;
 use crate::world::{DROP_AFTER, Game, News, NodeId, Refusal, SeatNo, Step, TickNo, Turn, World};
 use crate::zone::Outbox;
 use crate::zone::wire::{Application, MAX_JOIN_PARTS, Message, Request};
-use rustc_hash::FxHashMap;
+use hashbrown::HashTable;
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
 use std::time::Duration;
 
 /// A node with no seat is forgotten after this much silence.
@@ -22,7 +24,8 @@ const MAX_UNSEATED: usize = 1 << 16;
 pub(super) struct Subscribers<G: Game> {
     pub max_players: usize,
     all: Vec<Subscriber<G>>,
-    places: FxHashMap<NodeId, usize>,
+    /// Places in `all`, by node. Without the keys it is small enough to stay in the cache.
+    places: HashTable<u32>,
     news: Vec<News<G::Entity>>,
     press: Press,
 }
@@ -47,16 +50,28 @@ impl<G: Game> Subscribers<G> {
     fn retain(&mut self, keep: impl FnMut(&Subscriber<G>) -> bool) {
         self.all.retain(keep);
         if self.all.len() != self.places.len() {
-            self.places = self.all.iter().zip(0..).map(|(s, place)| (s.node, place)).collect();
+            self.places.clear();
+            (0..self.all.len()).for_each(|place| self.index(place));
         }
+    }
+
+    fn index(&mut self, place: usize) {
+        let hash = |&place: &u32| FxBuildHasher.hash_one(self.all[place as usize].node);
+        self.places.insert_unique(hash(&(place as u32)), place as u32, hash);
+    }
+
+    #[inline]
+    fn place_of(&self, node: NodeId) -> Option<usize> {
+        let is_node = |&place: &u32| self.all[place as usize].node == node;
+        self.places.find(FxBuildHasher.hash_one(node), is_node).map(|&place| place as usize)
     }
 
     /// The place of the subscriber that a request is for, unless it is out of date.
     fn admit(&mut self, now: Time, node: NodeId, request: Request, parts: usize) -> Option<usize> {
         let fresh = || Subscriber::new(now, node, request, parts);
-        let Some(&place) = self.places.get(&node) else {
-            self.places.insert(node, self.all.len());
+        let Some(place) = self.place_of(node) else {
             self.all.push(fresh());
+            self.index(self.all.len() - 1);
             return Some(self.all.len() - 1);
         };
         let known = self.all[place].request;
@@ -113,8 +128,8 @@ impl<G: Game> Subscribers<G> {
     pub fn on_uplink(&mut self, now: Time, from: NodeId, bytes: &[u8], out: &mut Outbox) {
         let mut bits = BitReader::new(bytes);
         let Ok((feed, ack)) = bits.value() else { return };
-        match self.places.get(&from) {
-            Some(&place) => self.all[place].on_uplink(now, (feed, ack), &mut bits, out),
+        match self.place_of(from) {
+            Some(place) => self.all[place].on_uplink(now, (feed, ack), &mut bits, out),
             None => Message::Forgotten { feed }.send(from, out),
         }
     }
@@ -169,7 +184,7 @@ impl<G: Game> Subscribers<G> {
         out: &mut Outbox,
     ) {
         for (player, answer) in answers {
-            match (self.places.get(&player).map(|&place| &mut self.all[place]), answer) {
+            match (self.place_of(player).map(|place| &mut self.all[place]), answer) {
                 (Some(subscriber), Ok(no)) => subscriber.seat(now, no, world),
                 (Some(subscriber), Err(refusal)) => subscriber.refuse(refusal, out),
                 (None, _) => {}
@@ -185,7 +200,9 @@ impl<G: Game> Subscribers<G> {
         confirmed: TickNo,
         out: &mut Outbox,
     ) {
-        self.all[self.places[&player]].serve(now, world, confirmed, &mut self.press, out);
+        if let Some(place) = self.place_of(player) {
+            self.all[place].serve(now, world, confirmed, &mut self.press, out);
+        }
     }
 
     pub fn serve_all(&mut self, now: Time, world: &World<G>, confirmed: TickNo, out: &mut Outbox) {

@@ -109,6 +109,9 @@ impl<G: Game> Frames<G> {
             }
         }
         let complete = bits.flag()?;
+        if complete || bits.flag()? {
+            sight.tracks_current_at = head.tick;
+        }
 
         let is_reset = self.marks.is_some_and(|(_, mark)| !lineage.includes(mark));
         let mark = self
