@@ -1,7 +1,9 @@
-//! A trace as an ordinary game: each entity looks up its own row in `think`.
+//! A trace as an ordinary game: each entity looks up its own row in `think`. Items sleep
+//! between their rows, as in a game they would until somebody touched them.
 
 use super::trace::{Kind, Row, State};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use std::f32::consts::TAU;
 use zonemesh::prelude::*;
 
@@ -15,6 +17,8 @@ pub struct Puppets {
     births: Vec<Vec<u32>>,
     /// For each life, the tick in which it begins.
     born: Vec<usize>,
+    /// The life and tick of each row of an item.
+    item_rows: BTreeSet<(u32, usize)>,
 }
 
 #[derive(Clone, Default, Replicated)]
@@ -82,9 +86,11 @@ impl Game for Puppets {
             changes: vec![FxHashMap::default(); ticks],
             births: vec![Vec::new(); ticks],
             born: Vec::new(),
+            item_rows: BTreeSet::new(),
         };
         for &Row { tick, life, state } in rows {
             game.changes[tick as usize].insert(life, state);
+            game.item_rows.extend((state.kind == Kind::Item).then_some((life, tick as usize)));
             if life as usize == game.born.len() {
                 game.born.push(tick as usize);
                 game.births[tick as usize].extend((state.kind != Kind::Player).then_some(life));
@@ -113,16 +119,27 @@ impl Game for Puppets {
         let Some(changes) = self.changes.get(now) else { return };
         match me {
             Actor::Director => {
+                // It thinks first. Reading the rows in order brings them into the cache.
+                std::hint::black_box(changes.values().fold(0, |all, state| all ^ state.health));
                 for life in &self.births[now] {
                     tick.spawn(Actor::Puppet(Puppet::new(*life, &changes[life])));
                 }
             }
-            Actor::Puppet(puppet) => match changes.get(&puppet.life) {
-                Some(state) if state.health > 0 => *puppet = Puppet::new(puppet.life, state),
-                // A player goes by leaving.
-                Some(state) if state.kind != Kind::Player => tick.despawn(),
-                _ => {}
-            },
+            Actor::Puppet(puppet) => {
+                let life = puppet.life;
+                match changes.get(&life) {
+                    Some(state) if state.health > 0 => *puppet = Puppet::new(life, state),
+                    // A player goes by leaving.
+                    Some(state) if state.kind != Kind::Player => return tick.despawn(),
+                    _ => {}
+                }
+                if puppet.kind == Kind::Item {
+                    match self.item_rows.range((life, now + 1)..=(life, usize::MAX)).next() {
+                        Some(&(_, next)) => tick.sleep_for((next - now) as u64),
+                        None => tick.sleep(),
+                    }
+                }
+            }
         }
     }
 }

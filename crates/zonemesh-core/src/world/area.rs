@@ -126,6 +126,7 @@ impl<'a, G: Game> Area<'a, G> {
     }
 
     /// The number of this tick. A world's first tick is 1.
+    #[inline]
     pub fn number(&self) -> u64 {
         self.past.tick.0
     }

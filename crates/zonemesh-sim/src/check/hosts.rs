@@ -140,17 +140,18 @@ impl<G: Game> Checker<G> {
             return Ok(());
         }
         let (mark, outvoiced_by) = (Mark { reign: record.reign, tick }, record.outvoiced_by);
-        // Once a merge has unseated the other, this one speaks alone.
-        if let Some(other) =
-            self.seen.iter().position(|seen| seen.owns.is_some() && seen.owns == outvoiced_by)
-        {
+        // Once a merge has unseated the other, or their link is cut, this one may speak again.
+        let rivals = self.rivals(scene, number).into_iter();
+        let linked = rivals.filter(|&(_, age)| age >= SETTLED_LINK).map(|(rival, _)| rival);
+        if let Some(rival) = linked.clone().find(|&rival| Some(rival) == outvoiced_by) {
+            let other = self.history.0[rival].owner;
             return Err((
                 ONE_OWNER,
                 format!("confirmed tick {}, while player {other} confirms its own", tick.0),
             ));
         }
-        for (rival, age) in self.rivals(scene, number) {
-            if age >= SETTLED_LINK && !self.history.includes(self.history.0[rival].reign, mark) {
+        for rival in linked {
+            if !self.history.includes(self.history.0[rival].reign, mark) {
                 self.history.0[rival].outvoiced_by = Some(place);
             }
         }

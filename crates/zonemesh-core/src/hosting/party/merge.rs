@@ -21,7 +21,10 @@ const SCORE_LIFE: Duration = ms(1200);
 /// An owner that has answered this lately is a rival.
 const RIVAL_LIFE: Duration = ms(1500);
 
+/// How long a new owner with no standby listens for rivals before it confirms. One whose world
+/// has already lost a merge knows that others are about, and may still have to dial them.
 const TRIAL: Duration = ms(600);
+const RETRIAL: Duration = ms(2000);
 
 pub(super) enum Contest {
     Counting { since: Time },
@@ -39,10 +42,11 @@ impl<G: Game> Party<G> {
         let Some(throne) = &mut self.throne else { return };
         // One of the two worlds is about to be undone, so neither may promise anything.
         // Nor may a new owner that has no standby to vouch for it, before it could have heard a rival.
-        let is_untried = now - throne.since < TRIAL
+        let fork = throne.owner.lineage().fork();
+        let has_lost = fork.is_some_and(|fork| self.yielded == Some(fork.reign));
+        let is_untried = now - throne.since < if has_lost { RETRIAL } else { TRIAL }
             && !throne.owner.standbys.backers().iter().any(|b| b.is_ready());
-        throne.owner.standbys.withhold =
-            !rivals.is_empty() || (is_untried && throne.owner.lineage().fork().is_some());
+        throne.owner.standbys.withhold = !rivals.is_empty() || (is_untried && fork.is_some());
         if rivals.is_empty() {
             throne.contest = None;
             return;
