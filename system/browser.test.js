@@ -95,7 +95,7 @@ async function shoot(page, name) {
   if (process.env.SCREENSHOTS) await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`) });
 }
 
-test("the demo plays on by keyboard through three kills, and killed bots come back", async (t) => {
+test("the demo plays on by keyboard and chats through three kills, and killed bots come back", async (t) => {
   const page = await open(t, (await start(t, ["demo"])).page, { viewport: { width: 1280, height: 800 } });
   const key = (/** @type {boolean} */ rightward) => (rightward ? "ArrowRight" : "ArrowLeft");
   for (let kills = 0; kills < 3; kills++) {
@@ -107,6 +107,10 @@ test("the demo plays on by keyboard through three kills, and killed bots come ba
     await cross(page, (way) => page.keyboard.down(key(way)), (way) => page.keyboard.up(key(way)));
     assert.notEqual(await page.textContent("#owner"), owner);
     assert.match((await page.textContent("#total")) ?? "", /^60 of 60/);
+    await page.fill("#say", `So long, ${owner} <3`);
+    await page.press("#say", "Enter");
+    await page.locator("#chat li", { hasText: `So long, ${owner} <3` }).first().waitFor();
+    await page.locator("#say").blur();
     await shoot(page, "demo");
     await page.getByText(`${owner} is back`).first().waitFor();
   }

@@ -6,7 +6,7 @@ use common::{Player, ZONEMESH, settle, wait_until};
 use serde_json::Value;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream, UdpSocket};
-use std::process::{Command, Output};
+use std::process::{Command, Output, Stdio};
 
 fn play(flags: &str) -> Player {
     Player::start(Command::new(ZONEMESH), &format!("--bind 127.0.0.1 {flags}"))
@@ -29,6 +29,17 @@ fn assert_fails(output: &Output, code: i32, cause: &str) {
 fn ready(player: &Player, field: &str) -> String {
     wait_until(|| !player.last("ready").is_null());
     player.last("ready")[field].as_str().unwrap().into()
+}
+
+#[test]
+fn one_process_brings_several_bots() {
+    let host = play("--bot --weight 50 --size 20");
+    let flags = ["bots", "--count", "5", "--bind", "127.0.0.1", "--join", &ready(&host, "ticket")];
+    let mut bots = Command::new(ZONEMESH).args(flags).stdout(Stdio::null()).spawn().unwrap();
+    wait_until(|| host.sees_players() == 6 || bots.try_wait().unwrap().is_some());
+    assert_eq!(bots.try_wait().unwrap(), None);
+    bots.kill().and_then(|()| bots.wait()).unwrap();
+    wait_until(|| host.sees_players() == 1);
 }
 
 #[cfg(unix)]

@@ -96,6 +96,9 @@ impl<G: Game> Presenter<G> {
     }
 }
 
+/// Two views, and how far a moment lies from the first to the second.
+type Between<G> = (Arc<View<G>>, Arc<View<G>>, f32);
+
 /// What to draw at one moment.
 ///
 /// The player's avatar, what it controls or carries, and what it has spawned are predicted: they
@@ -103,7 +106,7 @@ impl<G: Game> Presenter<G> {
 /// with a delay that follows the link's jitter.
 pub struct Scene<G: Game> {
     view: Arc<View<G>>,
-    between: Option<(Arc<View<G>>, Arc<View<G>>, f32)>,
+    between: Option<Between<G>>,
     moment: f64,
     entities: Vec<(EntityId, G::Entity)>,
     former_ids: BTreeMap<EntityId, EntityId>,

@@ -227,12 +227,22 @@ impl<E, N> Grid<E, N> {
         }
     }
 
-    /// Like [`get`](Self::get), and quicker if `place` is close to the cell's, which it becomes.
+    /// Like [`get`](Self::get), and quicker if `guess` is close to what [`locate`](Self::locate)
+    /// would say, which it becomes.
     #[inline]
-    pub fn get_near(&self, cell: CellId, place: &mut usize, id: EntityId) -> Option<&Slot<E, N>> {
+    pub fn get_near(
+        &self,
+        cell: CellId,
+        id: EntityId,
+        guess: &mut (usize, usize),
+    ) -> Option<&Slot<E, N>> {
+        let (place, index) = guess;
         *place = self.first_from(cell, *place);
         let slots = &self.cells.get(*place).filter(|_| self.ids[*place] == cell)?.slots;
-        slots.binary_search_by_key(&id, |slot| slot.id).ok().map(|index| &slots[index])
+        if slots.get(*index).is_none_or(|slot| slot.id != id) {
+            *index = slots.binary_search_by_key(&id, |slot| slot.id).ok()?;
+        }
+        slots.get(*index)
     }
 
     /// The entities in a span of cells.

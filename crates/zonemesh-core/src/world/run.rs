@@ -25,6 +25,9 @@ use std::sync::Arc;
 const MAX_FAULTS_PER_TICK: usize = 16;
 const PRUNE_EVERY: u64 = 128;
 
+/// A cell, a place in it, and the entity there.
+type Located<'a, E> = (CellId, u32, &'a Slot<E, Note>);
+
 /// What a tick has to tell, besides its step.
 #[derive(Default)]
 pub(crate) struct Outcome {
@@ -247,8 +250,8 @@ impl<'a, G: Game> Run<'a, G> {
         Some(())
     }
 
-    /// An entity as the last tick left it, with its cell and its place in that.
-    fn old(&self, id: EntityId) -> Option<(CellId, u32, &'a Slot<G::Entity, Note>)> {
+    /// An entity as the last tick left it.
+    fn old(&self, id: EntityId) -> Option<Located<'a, G::Entity>> {
         let &cell = self.past.homes.get(&id)?;
         let (place, index) = self.past.grid.locate(cell, id)?;
         Some((cell, index as u32, &self.past.grid.cells[place].slots[index]))

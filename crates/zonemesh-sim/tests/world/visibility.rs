@@ -94,7 +94,7 @@ fn a_group_sees_its_own_at_any_distance_and_gets_their_private_fields() {
             if me.role == 0 && tick.number() == 20 {
                 me.secret ^= 7;
             }
-            if me.role == 2 && tick.number() % 10 == 0 {
+            if me.role == 2 && tick.number().is_multiple_of(10) {
                 let number = tick.number() as u32;
                 tick.emit(Audience::Group(7), number);
             }

@@ -30,8 +30,9 @@ impl Default for Press {
 pub(super) struct Framer<G: Game> {
     /// The head of the last frame, and the space that it showed.
     last: Option<(Head, SpaceId)>,
-    /// The cell that the avatar was in and its place in the grid, which save looking it up.
-    home: Option<(CellId, usize)>,
+    /// Where the avatar was, which saves looking it up.
+    home: Option<CellId>,
+    places: (usize, usize),
     window: Window,
     own_lane: OwnLane<G::Entity>,
     retinue: Retinue,
@@ -45,7 +46,17 @@ impl<G: Game> Default for Framer<G> {
     fn default() -> Self {
         let (last, window, own_lane, retinue, known_setups, last_event, is_behind) =
             Default::default();
-        Self { last, home: None, window, own_lane, retinue, known_setups, last_event, is_behind }
+        Self {
+            last,
+            home: None,
+            places: (0, 0),
+            window,
+            own_lane,
+            retinue,
+            known_setups,
+            last_event,
+            is_behind,
+        }
     }
 }
 
@@ -65,11 +76,11 @@ impl<G: Game> Framer<G> {
         Press { cells, bits }: &mut Press,
     ) -> Option<()> {
         let seat = world.ledger.seat(no)?;
-        let known = self.home.as_mut().and_then(|(cell, place)| {
-            Some((*cell, world.grid.get_near(*cell, place, seat.avatar)?))
+        let known = self.home.and_then(|cell| {
+            Some((cell, world.grid.get_near(cell, seat.avatar, &mut self.places)?))
         });
         let avatar = known.or_else(|| world.find(seat.avatar))?;
-        self.home = Some((avatar.0, self.home.map_or(0, |(_, place)| place)));
+        self.home = Some(avatar.0);
         let (cell, eye) = seat.watches.and_then(|id| world.find(id)).unwrap_or(avatar);
         let (space, rules) = world.space(cell.realm().space())?;
         let (tick, me, last_input) = (world.tick(), seat.avatar, seat.last_input);

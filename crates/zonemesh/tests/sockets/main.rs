@@ -1,5 +1,7 @@
 //! Nodes on real sockets, all on loopback.
 
+mod action;
+
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
 use zonemesh::prelude::*;
