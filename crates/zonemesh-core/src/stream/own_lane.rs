@@ -34,6 +34,8 @@ struct Want<'a, E> {
     changed: TickNo,
     /// The player can't do without it, whatever the budget.
     vital: bool,
+    /// Its changes don't wait for spare bytes.
+    important: bool,
 }
 
 /// The owner's side.
@@ -76,7 +78,8 @@ impl<'a, G: Game> Needs<'a, G> {
             pose: !self.window.is_live(cell),
         };
         let changed = special.map_or(self.world.tick(), |entry| entry.changed);
-        (lens.private || lens.pose).then_some(Want { slot, lens, changed, vital })
+        let important = vital || special.is_some_and(|entry| entry.special.visibility.important);
+        (lens.private || lens.pose).then_some(Want { slot, lens, changed, vital, important })
     }
 
     fn all(&self, space: u16) -> Vec<Want<'a, G::Entity>> {
@@ -204,7 +207,7 @@ impl Writer<'_> {
             *track = self.open(want);
         } else if want.changed <= track.as_of || want.slot.state.same(&track.sent, want.lens) {
             track.as_of = self.tick;
-        } else if want.vital
+        } else if want.important
             || self.allowance.has_spare()
             || self.tick - track.as_of >= MAX_WAIT_TICKS
         {

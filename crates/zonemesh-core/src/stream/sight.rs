@@ -18,14 +18,16 @@ pub(crate) struct Sight<E> {
     tracks: BTreeMap<EntityId, Held<E>>,
     /// The last tick in which no track was behind.
     pub tracks_current_at: TickNo,
+    /// Since when each entity in view has been in no cell that this holds.
+    lost: FxHashMap<EntityId, TickNo>,
     /// Why entities left their cells or tracks in the last frame.
     departures: FxHashMap<EntityId, Departure>,
 }
 
 impl<E: Replicated> Sight<E> {
     pub fn new(geometry: Geometry) -> Self {
-        let (live, paused, tracks, tracks_current_at, departures) = Default::default();
-        Self { geometry, live, paused, tracks, tracks_current_at, departures }
+        let (live, paused, tracks, tracks_current_at, lost, departures) = Default::default();
+        Self { geometry, live, paused, tracks, tracks_current_at, lost, departures }
     }
 
     /// Reads both lanes of a frame.
@@ -63,9 +65,10 @@ impl<E: Replicated> Sight<E> {
     /// The entities in view now, given those that were. `on_gone` is told of each that has gone.
     ///
     /// In a frame that isn't `complete`, an entity that vanishes may only have stepped into a cell
-    /// that is behind, so it stays as last seen for up to `patience` ticks.
+    /// that is behind, so it stays as last seen: until every paused cell has been sent again, and
+    /// for at least `patience` ticks, since some cells may not have been sent at all.
     pub fn survey(
-        &self,
+        &mut self,
         (tick, eye, complete): (TickNo, EntityId, bool),
         (before, patience): (&Sighted<E>, u32),
         mut on_gone: impl FnMut(EntityId, Departure),
@@ -110,6 +113,7 @@ impl<E: Replicated> Sight<E> {
         }
         let mut paused: Vec<_> = self.paused.values().collect();
         paused.sort_by_key(|(as_of, _)| std::cmp::Reverse(*as_of));
+        let stalest = paused.last().map_or(tick, |(as_of, _)| *as_of);
         for (as_of, slots) in paused {
             // An entity that was seen more lately has left this cell, or has been destroyed.
             let is_newest = |slot: &&Slot<E, ()>| {
@@ -128,10 +132,14 @@ impl<E: Replicated> Sight<E> {
         }
 
         let missing: Vec<_> = before.all.iter().filter(|seen| now.get(seen.id).is_none()).collect();
+        let lost = std::mem::take(&mut self.lost);
         for seen in missing {
+            let since = lost.get(&seen.id).copied().unwrap_or(tick);
+            let may_hide = seen.age < patience || stalest < since;
             let why = self.departures.get(&seen.id).copied().unwrap_or(Departure::Unknown);
             let is_coming = self.tracks.contains_key(&seen.id);
-            if is_coming || (!complete && why != Departure::Destroyed && seen.age < patience) {
+            if is_coming || (!complete && why != Departure::Destroyed && may_hide) {
+                self.lost.insert(seen.id, since);
                 now.add(Seen { age: seen.age.saturating_add(1), ..seen.clone() });
             } else {
                 on_gone(seen.id, why);

@@ -14,7 +14,7 @@ const KEPT_SETUPS: usize = 16;
 const MAX_SETUPS: usize = 256;
 /// A driver that takes no views loses the oldest.
 const MAX_FRESH_VIEWS: usize = 64;
-/// On a slow link, an entity that can't be accounted for stays in view this many seconds.
+/// On a slow link, an entity that can't be accounted for stays in view at least this many seconds.
 const PATIENCE_S: u32 = 3;
 
 /// The stream of one owner, as the last frame left it.
