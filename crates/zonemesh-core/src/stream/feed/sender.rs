@@ -100,6 +100,12 @@ impl Sender {
         self.backlog
     }
 
+    /// Brings the buffer that the next message will take into the cache.
+    #[inline]
+    pub fn warm(&self) {
+        std::hint::black_box(self.spare.iter().step_by(64).fold(0, |all, byte| all ^ byte));
+    }
+
     /// Queues a message, which must not be empty.
     #[inline]
     pub fn push(&mut self, message: &BitWriter) {

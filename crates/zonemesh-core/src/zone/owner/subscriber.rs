@@ -27,7 +27,7 @@ pub(super) struct Subscriber<G: Game> {
     pub request: Request,
     pub heard: Time,
     pub stage: Stage<G>,
-    feed: Sender,
+    pub feed: Sender,
     budget: Budget,
     framer: Framer<G>,
 }

@@ -213,8 +213,12 @@ impl<G: Game> Subscribers<G> {
             }
             _ => subscriber.heard > recently,
         });
-        for subscriber in &mut self.all {
-            subscriber.serve(now, world, confirmed, &mut self.press, out);
+        // Warming a batch lets its cache misses overlap.
+        for batch in self.all.chunks_mut(16) {
+            batch.iter().for_each(|subscriber| subscriber.feed.warm());
+            for subscriber in batch {
+                subscriber.serve(now, world, confirmed, &mut self.press, out);
+            }
         }
     }
 }
