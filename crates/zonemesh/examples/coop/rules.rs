@@ -45,6 +45,8 @@ pub enum Thing {
 #[derive(Clone, Default, Replicated)]
 pub struct Warden {
     ready: BTreeMap<EntityId, bool>,
+    /// The heroes of this round. If all leave the game, it ends, so that the lobby needn't wait.
+    delvers: Vec<EntityId>,
     pub rounds: u32,
     /// The dungeon, and the tick by which the round is over.
     pub round: Option<(SpaceId, u64)>,
@@ -214,8 +216,11 @@ impl Warden {
                 }
             }
         }
+        self.delvers.retain(|hero| self.ready.contains_key(hero));
         match self.round {
-            Some((dungeon, ends_at)) if is_won || tick.number() >= ends_at => {
+            Some((dungeon, ends_at))
+                if is_won || self.delvers.is_empty() || tick.number() >= ends_at =>
+            {
                 tick.close_space(dungeon);
                 tick.emit(Audience::Everyone, News::RoundEnds(self.rounds));
                 self.round = None;
@@ -223,6 +228,7 @@ impl Warden {
             None if !self.ready.is_empty() && self.ready.values().all(|&ready| ready) => {
                 let map = Map::dungeon(tick.secret_random());
                 let dungeon = tick.open_space(map);
+                self.delvers = self.ready.keys().copied().collect();
                 for (&hero, ready) in &mut self.ready {
                     *ready = false;
                     tick.send(hero, Touch::Descend(dungeon));
