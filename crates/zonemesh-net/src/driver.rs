@@ -214,7 +214,9 @@ impl<G: Game> Driver<G> {
             return;
         }
         for (key, bytes) in player.take_setups() {
-            self.setups.iter().zip([bytes]).for_each(|(cache, bytes)| cache.store(key, bytes));
+            if let Some(cache) = &self.setups {
+                cache.store(key, bytes);
+            }
         }
         let mut contents = self.mailbox.lock();
         notices.into_iter().for_each(|notice| contents.put_notice(notice));

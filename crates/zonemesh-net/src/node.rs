@@ -58,7 +58,9 @@ impl<G: Game> Node<G> {
         let no_thread = |error| Error::system("start the node's thread", error);
         let run = move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.into_iter().zip([live]).for_each(|(runtime, live)| runtime.block_on(live));
+            if let Ok(runtime) = runtime {
+                runtime.block_on(live);
+            }
         };
         let thread =
             std::thread::Builder::new().name("zonemesh".into()).spawn(run).map_err(no_thread)?;

@@ -79,11 +79,9 @@ impl Auditor {
         for rules in again.rules.iter_mut().flatten() {
             // Building may be slow, and a `new` that differs from call to call shows at once.
             let is_due = after.tick().0.is_power_of_two();
-            is_due
-                .then(|| Rules::of(rules.setup.clone(), []).ok())
-                .flatten()
-                .into_iter()
-                .for_each(|fresh| *rules = fresh);
+            if is_due && let Ok(fresh) = Rules::of(rules.setup.clone(), []) {
+                *rules = fresh;
+            }
         }
         let again = Rerun::of(again, news, max_players);
         let is_known =
@@ -97,9 +95,9 @@ impl Auditor {
             let slot =
                 restored.index.homes.get(&id).and_then(|&cell| restored.grid.get_mut(cell, id));
             let values = fields.iter().map(|(path, &(value, _))| (path.clone(), value)).collect();
-            slot.into_iter()
-                .zip([values])
-                .for_each(|(slot, values)| Visitor::replace(&mut slot.state, values));
+            if let Some(slot) = slot {
+                Visitor::replace(&mut slot.state, values);
+            }
         }
         let restored = (!self.losses.is_empty()).then(|| Rerun::of(restored, news, max_players));
         self.count_losses(before, &again, restored.as_ref());

@@ -120,11 +120,9 @@ impl<G: Game> Sim<G> {
             return self.receive(&packet);
         }
         let buffer = self.machines[packet.to].socket_buffer.as_mut();
-        buffer
-            .filter(|buffer| buffer.len() < SOCKET_BUFFER)
-            .into_iter()
-            .zip([packet])
-            .for_each(|(b, p)| b.push(p));
+        if let Some(buffer) = buffer.filter(|buffer| buffer.len() < SOCKET_BUFFER) {
+            buffer.push(packet);
+        }
         Ok(())
     }
 
@@ -185,11 +183,9 @@ impl<G: Game> Sim<G> {
         let has_new_view = !views.is_empty();
         if has_new_view {
             machine.view = player.view().clone();
-            machine
-                .presenter
-                .iter_mut()
-                .zip([views])
-                .for_each(|(p, views)| views.into_iter().for_each(|v| p.push(now, v)));
+            if let Some(presenter) = &mut machine.presenter {
+                views.into_iter().for_each(|view| presenter.push(now, view));
+            }
             self.play.inspect(|play| play(&machine.view, &mut self.random, player.intent()));
         }
         changes.iter().for_each(|change| self.note(format_args!("player {number} is {change}")));

@@ -100,11 +100,9 @@ impl<G: Game> Run<'_, G> {
             slot.note.seat.filter(|_| self.deeds.spawns.len() > savepoint[0] && result.is_ok())
         {
             let births = self.deeds.spawns[savepoint[0]..].iter().map(|&(id, ..)| id);
-            self.ledger
-                .seat_mut(no)
-                .into_iter()
-                .zip([births])
-                .for_each(|(seat, new)| seat.births.extend(new));
+            if let Some(seat) = self.ledger.seat_mut(no) {
+                seat.births.extend(births);
+            }
         }
         result.unwrap_or_else(|message| {
             me.clone_from(&slot.state);

@@ -241,7 +241,7 @@ impl<G: Game> Standbys<G> {
         for Backer { node, log, progress_at, .. } in &mut self.backers {
             let Some((_, log)) = log else { continue };
             log.push(&bits);
-            if now - *progress_at < QUIET + log.rtt.limit() {
+            if is_answering(now, *progress_at, log) {
                 log.transmit(now, |datagram| out.send(*node, datagram));
             }
         }
@@ -251,7 +251,7 @@ impl<G: Game> Standbys<G> {
     pub(super) fn keep_up(&mut self, now: Time, ticked: bool, out: &mut Outbox) {
         for Backer { node, log, progress_at, .. } in &mut self.backers {
             let Some((_, log)) = log else { continue };
-            if now - *progress_at < QUIET + log.rtt.limit() {
+            if is_answering(now, *progress_at, log) {
                 log.repair(now, Repairs::Prompt, |datagram| out.send(*node, datagram));
                 log.transmit(now, |datagram| out.send(*node, datagram));
                 if !ticked {
@@ -260,6 +260,11 @@ impl<G: Game> Standbys<G> {
             }
         }
     }
+}
+
+/// Whether a standby has acknowledged something lately enough to be sent more.
+fn is_answering(now: Time, progress_at: Time, log: &Sender) -> bool {
+    now - progress_at < QUIET + log.rtt.limit()
 }
 
 /// Writes the setups of open spaces that a standby lacks.
