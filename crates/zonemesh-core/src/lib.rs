@@ -9,6 +9,7 @@
 // The derive names the crate that games import.
 extern crate self as zonemesh;
 
+mod cache;
 pub mod codec;
 pub mod hosting;
 pub mod planted;

@@ -100,10 +100,10 @@ impl Sender {
         self.backlog
     }
 
-    /// Brings the buffer that the next message will take into the cache.
+    /// Starts to load the buffer that the next message will take.
     #[inline]
-    pub fn warm(&self) {
-        std::hint::black_box(self.spare.iter().step_by(64).fold(0, |all, byte| all ^ byte));
+    pub fn prefetch(&self) {
+        crate::cache::prefetch(&self.spare[..]);
     }
 
     /// Queues a message, which must not be empty.

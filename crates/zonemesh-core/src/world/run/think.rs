@@ -2,6 +2,7 @@
 
 use super::{Run, nobody};
 use crate::Replicated;
+use crate::cache::prefetch;
 use crate::codec::Lens;
 use crate::world::area::{Actor, Area};
 use crate::world::ledger::Mail;
@@ -9,6 +10,9 @@ use crate::world::{CellId, EntityId, Game, Note, Rules, Slot, SpaceId, Tick, gua
 
 /// An entity that keeps panicking is tried about once a minute.
 const MAX_BENCH_DOUBLINGS: u8 = 6;
+
+/// Each cell is an allocation of its own, and is fetched this many cells before its turn.
+const CELLS_AHEAD: usize = 12;
 
 type Inbox<F> = [(CellId, Mail<F>)];
 
@@ -44,12 +48,11 @@ impl<G: Game> Run<'_, G> {
     pub(super) fn think_all(&mut self) {
         let (past, mail) = (self.past, self.route_mail());
         let mut mail = &mail[..];
-        // Each cell is an allocation of its own, and has left the cache since the last tick.
-        // Touching them all first lets those misses overlap.
-        let awake = past.grid.cells.iter().filter(|cell| !cell.calm).flat_map(|cell| &cell.slots);
-        std::hint::black_box(awake.fold(0, |all, slot| all ^ slot.id.to_bits()));
+        let mut ahead = past.grid.cells.iter().filter(|cell| !cell.calm);
+        ahead.by_ref().take(CELLS_AHEAD).for_each(|cell| prefetch(&cell.slots[..]));
         let cells = past.grid.ids.iter().zip(&past.grid.cells).enumerate();
         for (place, (&id, cell)) in cells.filter(|(_, (_, cell))| !cell.calm) {
+            ahead.next().inspect(|cell| prefetch(&cell.slots[..]));
             let Some(Some(rules)) = past.rules.get(usize::from(id.realm().space())) else {
                 continue;
             };

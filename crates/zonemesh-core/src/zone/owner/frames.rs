@@ -4,6 +4,7 @@
 //! lane; the own lane; news; whether all that is complete; and if not, whether the own lane is.
 
 use crate::Replicated;
+use crate::cache::prefetch;
 use crate::codec::{BitWriter, Lens};
 use crate::stream::{Allowance, Encoded, Lookout, OwnLane, Window};
 use crate::world::{
@@ -64,6 +65,18 @@ impl<G: Game> Framer<G> {
     /// Whether a frame for `tick` would follow from the last.
     pub fn is_in_step(&self, tick: TickNo) -> bool {
         self.last.is_some_and(|(head, _)| head.tick + 1 == tick)
+    }
+
+    #[inline]
+    pub fn prefetch_cell(&self, world: &World<G>) {
+        world.grid.cells.get(self.places.0).inspect(|&cell| prefetch(cell));
+    }
+
+    #[inline]
+    pub fn prefetch_avatar(&self, world: &World<G>) {
+        let (place, index) = self.places;
+        let slot = world.grid.cells.get(place).and_then(|cell| cell.slots.get(index));
+        slot.inspect(|&slot| prefetch(slot));
     }
 
     /// Leaves the frame in `press.bits`.

@@ -4,6 +4,7 @@ use super::QUIET;
 use super::frames::{Framer, Press};
 use super::inputs::InputQueue;
 use crate::Time;
+use crate::cache::prefetch;
 use crate::codec::{BitReader, from_bytes};
 use crate::stream::{Ack, Budget, FeedId, Lane, Repairs, Sender};
 use crate::world::{Game, NodeId, Refusal, SeatNo, TickNo, World, tick_period};
@@ -29,7 +30,7 @@ pub(super) struct Subscriber<G: Game> {
     pub stage: Stage<G>,
     pub feed: Sender,
     budget: Budget,
-    framer: Framer<G>,
+    pub framer: Framer<G>,
 }
 
 impl<G: Game> Subscriber<G> {
@@ -97,6 +98,16 @@ impl<G: Game> Subscriber<G> {
         self.heard = now;
         self.feed.on_ack(now, ack);
         self.feed.transmit(now, |datagram| out.send(self.node, datagram));
+    }
+
+    /// Starts to load what [`serve`](Self::serve) will reach through pointers.
+    #[inline]
+    pub fn prefetch(&self, world: &World<G>) {
+        self.feed.prefetch();
+        self.framer.prefetch_cell(world);
+        if let Stage::Seated(no, _) = self.stage {
+            world.ledger.seats.get(no.0 as usize).inspect(|&seat| prefetch(seat));
+        }
     }
 
     /// Sends the frame of the tick that has just run, and repairs earlier ones.

@@ -6,6 +6,7 @@
 use super::frames::Press;
 use super::subscriber::{Stage, Subscriber};
 use crate::Time;
+use crate::cache::prefetch;
 use crate::codec::BitReader;
 use crate::time::ms;
 use crate::world::{DROP_AFTER, Game, News, NodeId, Refusal, SeatNo, Step, TickNo, Turn, World};
@@ -62,7 +63,11 @@ impl<G: Game> Subscribers<G> {
 
     #[inline]
     fn place_of(&self, node: NodeId) -> Option<usize> {
-        let is_node = |&place: &u32| self.all[place as usize].node == node;
+        let is_node = |&place: &u32| {
+            let subscriber = &self.all[place as usize];
+            prefetch(subscriber);
+            subscriber.node == node
+        };
         self.places.find(FxBuildHasher.hash_one(node), is_node).map(|&place| place as usize)
     }
 
@@ -213,12 +218,12 @@ impl<G: Game> Subscribers<G> {
             }
             _ => subscriber.heard > recently,
         });
-        // Warming a batch lets its cache misses overlap.
-        for batch in self.all.chunks_mut(16) {
-            batch.iter().for_each(|subscriber| subscriber.feed.warm());
-            for subscriber in batch {
-                subscriber.serve(now, world, confirmed, &mut self.press, out);
-            }
+        for place in 0..self.all.len() {
+            // Each step fetches what the one before has found the address of.
+            self.all.get(place + 3).inspect(|&later| prefetch(later));
+            self.all.get(place + 2).inspect(|later| later.prefetch(world));
+            self.all.get(place + 1).inspect(|next| next.framer.prefetch_avatar(world));
+            self.all[place].serve(now, world, confirmed, &mut self.press, out);
         }
     }
 }
