@@ -32,7 +32,7 @@ pub(super) struct Framer<G: Game> {
     /// The head of the last frame, and the space that it showed.
     last: Option<(Head, SpaceId)>,
     /// Where the avatar was, which saves looking it up.
-    home: Option<CellId>,
+    pub home: Option<CellId>,
     places: (usize, usize),
     window: Window,
     own_lane: OwnLane<G::Entity>,

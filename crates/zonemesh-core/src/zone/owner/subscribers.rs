@@ -21,20 +21,24 @@ use std::time::Duration;
 const FORGET_AFTER: Duration = ms(5000);
 /// The most nodes that may be waiting for a seat, or have been refused one.
 const MAX_UNSEATED: usize = 1 << 16;
+const SORT_EVERY: u64 = 16;
 
 pub(super) struct Subscribers<G: Game> {
     pub max_players: usize,
     all: Vec<Subscriber<G>>,
     /// Places in `all`, by node. Without the keys it is small enough to stay in the cache.
     places: HashTable<u32>,
+    /// Every place in `all`, roughly in the order of the grid, so that each frame is copied from
+    /// cells that the one before has brought into the cache.
+    order: Vec<usize>,
     news: Vec<News<G::Entity>>,
     press: Press,
 }
 
 impl<G: Game> Subscribers<G> {
     pub fn new(max_players: usize) -> Self {
-        let (all, places, news, press) = Default::default();
-        Self { max_players, all, places, news, press }
+        let (all, places, order, news, press) = Default::default();
+        Self { max_players, all, places, order, news, press }
     }
 
     pub fn seated(&self) -> impl Iterator<Item = (NodeId, Time)> {
@@ -218,11 +222,17 @@ impl<G: Game> Subscribers<G> {
             }
             _ => subscriber.heard > recently,
         });
-        for place in 0..self.all.len() {
+        if self.order.len() != self.all.len() || world.tick().0.is_multiple_of(SORT_EVERY) {
+            self.order.retain(|&place| place < self.all.len());
+            self.order.extend(self.order.len()..self.all.len());
+            self.order.sort_by_cached_key(|&place| self.all[place].framer.home);
+        }
+        for (turn, &place) in self.order.iter().enumerate() {
             // Each step fetches what the one before has found the address of.
-            self.all.get(place + 3).inspect(|&later| prefetch(later));
-            self.all.get(place + 2).inspect(|later| later.prefetch(world));
-            self.all.get(place + 1).inspect(|next| next.framer.prefetch_avatar(world));
+            let after = |turns| self.order.get(turn + turns).map(|&place: &usize| &self.all[place]);
+            after(3).inspect(|&later| prefetch(later));
+            after(2).inspect(|later| later.prefetch(world));
+            after(1).inspect(|next| next.framer.prefetch_avatar(world));
             self.all[place].serve(now, world, confirmed, &mut self.press, out);
         }
     }
