@@ -73,7 +73,8 @@ impl<G: Game> Party<G> {
 
     /// An owner tries all its neighbours, and any other node the fittest.
     pub(super) fn tried_neighbours(&self) -> Vec<(&Contact, u8, Time)> {
-        let mut neighbours: Vec<_> = self.discovery.neighbours().collect();
+        let mut neighbours: Vec<_> =
+            self.discovery.neighbours().map(|n| (n.contact, n.weight, n.first_heard)).collect();
         if self.throne.is_none() {
             neighbours.sort_by_key(|&(contact, weight, _)| (Reverse(weight), contact.node));
             neighbours.truncate(MAX_TRIED);
@@ -84,7 +85,7 @@ impl<G: Game> Party<G> {
     /// How many members this node reaches directly.
     pub(super) fn degree(&self, now: Time) -> u16 {
         let mut members: Vec<_> =
-            self.discovery.neighbours().map(|(contact, ..)| contact.node).collect();
+            self.discovery.neighbours().map(|neighbour| neighbour.contact.node).collect();
         members.extend(self.peers.live(now).map(|(node, ..)| node));
         members.sort_unstable();
         members.dedup();

@@ -12,11 +12,12 @@
 
 mod acquaintances;
 mod card;
-mod discovery;
+mod election;
 mod following;
 mod founding;
 mod links;
 mod merge;
+mod neighbourhood;
 mod peer;
 mod peers;
 mod placement;
@@ -29,6 +30,8 @@ mod takeover;
 mod tests;
 mod ticket;
 
+pub use election::{PaperOptions, Rule, Tag, UnknownRule};
+pub use neighbourhood::{Neighbour, Neighbourhood};
 pub use secret::{Code, CodeError, Secret};
 pub use status::{Failure, Member, Notice, Phase, Role, Status};
 pub use ticket::{Ticket, TicketError};
@@ -40,7 +43,6 @@ use crate::time::ms;
 use crate::world::{Game, NodeId, Profile, Random};
 use crate::zone::{Datagram, Message, Outbox, Owner, Player, Reign, Standby, ZoneCopy};
 use card::{Card, Stance};
-use discovery::Discovery;
 use following::Following;
 use founding::Search;
 use peers::{Heard, Peers};
@@ -115,7 +117,7 @@ pub struct Party<G: Game> {
     weight: u8,
     setup: G::Setup,
 
-    discovery: Discovery,
+    discovery: Neighbourhood,
     peers: Peers,
     search: Search,
 
@@ -160,7 +162,12 @@ impl<G: Game> Party<G> {
             members.iter().for_each(|m| peers.acquaintances.note(now, m.node, &m.addrs, true));
         }
         Self {
-            discovery: Discovery::new(now, &secret, Random::keyed(&seed, [1, 0, 0])),
+            discovery: Neighbourhood::new(
+                now,
+                &secret,
+                Random::keyed(&seed, [1, 0, 0]),
+                Rule::default(),
+            ),
             peers,
             search: Search::new(now, entry),
             player: Player::new(session, profile),
@@ -224,9 +231,8 @@ impl<G: Game> Party<G> {
 
     /// Takes a beacon, or a reply to one.
     pub fn handle_beacon(&mut self, now: Time, source: SocketAddr, bytes: &[u8]) {
-        let me = (&self.me, self.weight);
         if !self.status.phase.is_over()
-            && self.discovery.handle(now, (source, bytes), me, &mut self.actions)
+            && self.discovery.handle(now, (source, bytes), &self.me, &mut self.actions)
         {
             self.next_review = now;
         }

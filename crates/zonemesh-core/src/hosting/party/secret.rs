@@ -121,6 +121,12 @@ impl Key {
         std::array::from_fn(|i| hash.as_bytes()[i])
     }
 
+    /// As `sign`, and quicker for a few bytes.
+    pub fn sign_short<const N: usize>(&self, bytes: &[u8]) -> [u8; N] {
+        let hash = blake3::keyed_hash(&self.0, bytes);
+        std::array::from_fn(|i| hash.as_bytes()[i])
+    }
+
     pub fn verifies<const N: usize>(&self, parts: &[&[u8]], mac: &[u8; N]) -> bool {
         // Hashes compare in constant time.
         blake3::hash(&self.sign::<N>(parts)) == blake3::hash(mac)

@@ -1,5 +1,4 @@
 use super::card::*;
-use super::discovery::Discovery;
 use super::*;
 use crate::stream::MAX_DATAGRAM;
 use crate::world::{EntityId, Epoch, TickNo};
@@ -101,73 +100,4 @@ fn the_largest_pulse_fits_in_a_datagram() {
         introductions: Vec::new(),
     };
     assert!(postcard::to_stdvec(&Word::Pulse(pulse)).unwrap().len() < MAX_DATAGRAM);
-}
-
-/// Two nodes on one network, and all that they have sent.
-struct Room {
-    nodes: [Discovery; 2],
-    sent: Vec<(usize, Vec<u8>)>,
-}
-
-impl Room {
-    fn new(secrets: [Secret; 2]) -> Self {
-        let mut random = Random::new(1);
-        let nodes =
-            secrets.map(|secret| Discovery::new(Time::START, &secret, Random::new(random.bits())));
-        let mut room = Self { nodes, sent: Vec::new() };
-        let mut actions = VecDeque::new();
-        room.nodes[0].advance(Time::START, 50, true, &mut actions);
-        let mut pending: VecDeque<_> = actions.into_iter().map(|action| (0, action)).collect();
-        while let Some((from, Action::Beacon(bytes) | Action::Reply(_, bytes))) =
-            pending.pop_front()
-        {
-            pending.extend(
-                room.hand(Time::START, 1 - from, &bytes).into_iter().map(|a| (1 - from, a)),
-            );
-            room.sent.push((from, bytes));
-        }
-        room
-    }
-
-    fn hand(&mut self, now: Time, to: usize, bytes: &[u8]) -> VecDeque<Action> {
-        let mut actions = VecDeque::new();
-        let source = contact(1 - to as u8).addrs[0];
-        self.nodes[to].handle(now, (source, bytes), (&contact(to as u8), 50), &mut actions);
-        actions
-    }
-
-    fn neighbours(&self, of: usize) -> Vec<Contact> {
-        self.nodes[of].neighbours().map(|(contact, ..)| contact.clone()).collect()
-    }
-}
-
-#[test]
-fn one_beacon_of_twenty_bytes_makes_two_nodes_neighbours() {
-    let room = Room::new([SECRET; 2]);
-    assert_eq!(room.sent[0].1.len(), 20);
-    assert_eq!([room.neighbours(0), room.neighbours(1)], [[contact(1)], [contact(0)]]);
-}
-
-#[test]
-fn a_beacon_of_another_party_gets_no_reply() {
-    let room = Room::new([SECRET, Secret::from_bytes([8; 16])]);
-    assert!(
-        room.sent.len() == 1 && room.neighbours(1).is_empty() && room.nodes[1].heard_other_party
-    );
-}
-
-#[test]
-fn replayed_and_truncated_beacons_neither_keep_nor_make_a_neighbour() {
-    let mut room = Room::new([SECRET; 2]);
-    let recorded: Vec<_> = room.sent.iter().filter(|(from, _)| *from == 0).cloned().collect();
-    for second in 1..20 {
-        let now = Time::START + ms(1000 * second);
-        for (_, bytes) in &recorded {
-            (0..bytes.len())
-                .for_each(|length| assert!(room.hand(now, 1, &bytes[..length]).is_empty()));
-            room.hand(now, 1, bytes);
-        }
-        room.nodes[1].advance(now, 50, true, &mut VecDeque::new());
-        assert_eq!(room.neighbours(1).is_empty(), second >= 5, "after {second} s");
-    }
 }
