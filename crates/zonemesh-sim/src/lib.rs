@@ -3,6 +3,7 @@
 //!
 //! - [`Sim`] is a party that a test directs: add players, crash them, cut links.
 //! - [`faults`] directs one from a seed, then heals it and demands one world and progress.
+//! - [`election`] runs the election of servers alone, in a radio mesh that moves by [`mobility`].
 //! - [`Rig`] is one owner and its players, for measuring the stream.
 //! - [`audit`](audit()) finds rules that aren't deterministic, or that lose changes to rounding.
 //!
@@ -10,8 +11,10 @@
 
 mod audit;
 mod check;
+pub mod election;
 pub mod faults;
 mod machine;
+pub mod mobility;
 mod network;
 mod rig;
 mod sim;
