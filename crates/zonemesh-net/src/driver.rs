@@ -85,8 +85,9 @@ impl<G: Game> Driver<G> {
         let node = NodeId::from_bytes(*identity.key.public().as_bytes());
         let me = Contact { node, addrs: adapters::addresses(&adapters, &transport.bound()) };
         let Admission { secret, entry, .. } = admission;
+        let (profile, (mesh, remembered)) = (hosting.profile, Default::default());
         let config =
-            Config { me, seed: random()?, secret, entry, weight, profile: hosting.profile, setup };
+            Config { me, seed: random()?, secret, entry, weight, profile, setup, mesh, remembered };
         let mut party = Party::new(mailbox.now(), config);
         let setups = hosting.data_dir.as_deref().map(SetupCache::in_folder);
         setups
@@ -180,7 +181,7 @@ impl<G: Game> Driver<G> {
             self.inbound.try_recv().into_iter().for_each(|inbound| self.take(inbound));
         }
         let now = self.now();
-        if now >= self.party.player().deadline() {
+        if now >= self.party.player().next_turn() {
             // In one stroke, so that no scene finds the input in neither place.
             let mut contents = self.mailbox.lock();
             self.party.player_mut().intent().take_from(&mut contents.intent);
@@ -191,7 +192,8 @@ impl<G: Game> Driver<G> {
             match action {
                 Action::Dial(contact) => self.transport.dial(&contact),
                 Action::HangUp(node) => self.transport.hang_up(node),
-                Action::Beacon(bytes) => self.beacons.broadcast(&bytes),
+                Action::Beacon(bytes) | Action::Query(bytes) => self.beacons.broadcast(&bytes),
+                Action::Cast(_) => {}
                 Action::Reply(to, bytes) => self.beacons.reply(to, &bytes),
             }
         }

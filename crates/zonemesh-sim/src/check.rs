@@ -53,6 +53,9 @@ const NO_ROLLBACK: &str = "no stale owner";
 const EXACT_COPIES: &str = "copies are exact";
 const GAME_RULE: &str = "the game's own check";
 
+/// A checkpoint is gone on from, and followed, only after this long without an owner.
+const RESUMES_AFTER: Duration = Duration::from_millis(2900);
+
 pub(crate) struct Scene<'a, G: Game> {
     pub now: Time,
     pub machines: &'a [Machine<G>],
@@ -65,6 +68,7 @@ struct Seen {
     /// The place in the history of the reign that it owns.
     owns: Option<usize>,
     holds: Option<Mark>,
+    checkpoint: Option<Mark>,
     player: Watched,
 }
 
@@ -98,6 +102,7 @@ impl<G: Game> Checker<G> {
         let view = has_new_view.then_some(&*scene.machines[number].view);
         (self.check_owner(scene, number, party.owner()))
             .and_then(|()| self.check_copy(number, party.copy()))
+            .and_then(|()| self.check_checkpoint(number, party.checkpoint()))
             .and_then(|()| self.check_player(scene.now, number, party, view))
             .map_err(|(guarantee, detail)| {
                 Violation::new(scene.now, guarantee, format!("player {number} {detail}"))

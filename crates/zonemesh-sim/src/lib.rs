@@ -4,6 +4,7 @@
 //! - [`Sim`] is a party that a test directs: add players, crash them, cut links.
 //! - [`faults`] directs one from a seed, then heals it and demands one world and progress.
 //! - [`election`] runs the election of servers alone, in a radio mesh that moves by [`mobility`].
+//! - [`outing`] runs one on a moving radio mesh.
 //! - [`Rig`] is one owner and its players, for measuring the stream.
 //! - [`audit`](audit()) finds rules that aren't deterministic, or that lose changes to rounding.
 //!
@@ -16,12 +17,15 @@ pub mod faults;
 mod machine;
 pub mod mobility;
 mod network;
+pub mod outing;
+mod radio;
 mod rig;
 mod sim;
 
 pub use audit::{Flaws, audit};
 pub use check::Violation;
 pub use network::Conditions;
+pub use radio::{Airtime, Topology};
 pub use rig::{Rig, Traffic};
 pub use sim::{PlayerNo, Sim};
 pub use zonemesh_core::world::World;

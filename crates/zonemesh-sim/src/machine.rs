@@ -10,11 +10,20 @@ use zonemesh_core::stream::{Presenter, View};
 use zonemesh_core::world::{Profile, Random};
 use zonemesh_core::{Game, NodeId, Time};
 
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kind {
+    /// It needs a connection.
+    Datagram,
+    /// Or a query, or a reply to either.
+    Beacon,
+    Cast,
+}
+
+#[derive(Clone)]
 pub(crate) struct Packet {
     pub from: usize,
     pub to: usize,
-    /// A beacon or a reply to one, which needs no connection.
-    pub plain: bool,
+    pub kind: Kind,
     pub bytes: Vec<u8>,
 }
 

@@ -88,12 +88,21 @@ impl Channel {
 /// One direction between two machines.
 #[derive(Clone, Copy)]
 pub(crate) struct Link {
-    pub cut: bool,
+    cut: bool,
+    /// None if a mesh has no route.
+    hops: Option<u32>,
     channel: Channel,
     connected: bool,
     dialled_at: Time,
     /// When something first crossed, in either direction, since both have been open.
     pub working_since: Time,
+}
+
+impl Link {
+    /// How many hops it takes, if anything gets through.
+    pub fn way(&self) -> Option<u32> {
+        self.hops.filter(|_| !self.cut)
+    }
 }
 
 #[derive(Default)]
@@ -103,6 +112,7 @@ impl Links {
     pub fn add_machine(&mut self) {
         let link = Link {
             cut: false,
+            hops: Some(1),
             channel: Channel::default(),
             connected: false,
             dialled_at: Time::LONG_AGO,
@@ -127,12 +137,21 @@ impl Links {
     }
 
     fn is_open(&self, a: usize, b: usize) -> bool {
-        !self.0[a][b].cut && !self.0[b][a].cut
+        self.0[a][b].way().is_some() && self.0[b][a].way().is_some()
     }
 
     pub fn set_cut(&mut self, from: usize, to: usize, cut: bool) {
         self.0[from][to].cut = cut;
-        if cut {
+        self.note_change(from, to);
+    }
+
+    pub fn set_hops(&mut self, from: usize, to: usize, hops: Option<u32>) {
+        self.0[from][to].hops = hops;
+        self.note_change(from, to);
+    }
+
+    fn note_change(&mut self, from: usize, to: usize) {
+        if !self.is_open(from, to) {
             self.both(from, to, |link| link.working_since = Time::NEVER);
         }
     }

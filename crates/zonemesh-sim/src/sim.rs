@@ -1,14 +1,19 @@
 //! A party in virtual time, under a test's direction.
 
+mod carriage;
 mod engine;
+mod mesh;
 
 use crate::check::{Checker, Violation};
 use crate::machine::{Machine, seed};
 use crate::network::{Conditions, Links};
+use crate::radio::Radio;
 use crate::{Bot, World};
 use engine::Queue;
 use std::time::Duration;
-use zonemesh_core::hosting::party::{Config, Entry, Notice, Party, Phase, Role, Secret, Status};
+use zonemesh_core::hosting::party::{
+    Config, Entry, MeshSettings, Notice, Party, Phase, Role, Secret, Status,
+};
 use zonemesh_core::stream::{Scene, View};
 use zonemesh_core::world::Random;
 use zonemesh_core::zone::{Intent, NotSent};
@@ -32,7 +37,9 @@ pub struct Sim<G: Game> {
     beacons: bool,
     play: Option<Play<G>>,
     machines: Vec<Machine<G>>,
+    mesh: MeshSettings,
     links: Links,
+    radio: Radio,
     queue: Queue,
     checker: Checker<G>,
     journal: Vec<String>,
@@ -58,7 +65,9 @@ impl<G: Game> Sim<G> {
             beacons: true,
             play: None,
             machines: Vec::new(),
+            mesh: MeshSettings::default(),
             links: Links::default(),
+            radio: Radio::default(),
             queue: Queue::default(),
             checker: Checker::default(),
             journal: Vec::new(),
@@ -109,6 +118,7 @@ impl<G: Game> Sim<G> {
         adjust(&mut machine);
         self.machines.push(machine);
         self.links.add_machine();
+        self.lay_routes();
         self.restart(player);
         player
     }
@@ -128,6 +138,8 @@ impl<G: Game> Sim<G> {
             weight,
             profile: machine.profile.clone(),
             setup: self.setup.clone(),
+            mesh: self.mesh,
+            remembered: Vec::new(),
         };
         machine.party = Some(Party::new(machine.clock(self.now), config));
         (machine.view, machine.status, machine.presenter) = Default::default();

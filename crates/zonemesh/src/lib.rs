@@ -14,7 +14,8 @@
 
 pub use zonemesh_core::hosting::Mismatch;
 pub use zonemesh_core::hosting::party::{
-    CodeError, Failure, Member, Notice, Phase, Role, Status, TicketError,
+    CodeError, Delivery, Failure, Member, Mesh, MeshSettings, Notice, PaperOptions, Phase, Role,
+    Rule, Station, Status, TicketError,
 };
 pub use zonemesh_core::stream::{Departure, Scene, View};
 pub use zonemesh_core::world::{

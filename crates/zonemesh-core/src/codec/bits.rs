@@ -104,6 +104,12 @@ impl BitWriter {
         self.copy(source, 0..source.len());
     }
 
+    /// Appends another string with its length.
+    pub(crate) fn string(&mut self, source: &Self) {
+        self.count(source.len());
+        self.append(source);
+    }
+
     #[inline]
     fn word_at(&self, at: usize) -> u64 {
         let word = |index| self.words.get(index).copied().unwrap_or(self.tail);
@@ -222,6 +228,15 @@ impl<'a> BitReader<'a> {
     pub(crate) fn count(&mut self) -> Decoded<usize> {
         let count = self.number()?;
         if count > self.remaining() as u64 { Err(Malformed) } else { Ok(count as usize) }
+    }
+
+    pub(crate) fn string(&mut self) -> Decoded<BitWriter> {
+        let (mut string, length) = (BitWriter::default(), self.count()?);
+        for done in (0..length).step_by(64) {
+            let count = (length - done).min(64) as u32;
+            string.put(self.take(count)?, count);
+        }
+        Ok(string)
     }
 
     /// A number below `limit`.

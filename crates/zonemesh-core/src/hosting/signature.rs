@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// Raised with each change to the wire format. The hello that carries it never changes.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 const SHOWN_BYTES: usize = 64;
 
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]

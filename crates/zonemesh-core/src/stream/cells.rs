@@ -3,6 +3,7 @@
 //! Cells lie end to end in the order of the grid, with no ids or lengths, so a run of cells in a
 //! row is one range of bits. An entity at rest costs nothing, and an empty cell nothing.
 
+use super::Quote;
 use crate::Replicated;
 use crate::codec::{BitWriter, Format, Lens, Motion};
 use crate::world::{CellId, Change, Fate, Grid, Slot, Step};
@@ -21,13 +22,17 @@ pub(crate) struct Encoded {
     /// Records of whole cells, written when a subscriber first needs them.
     wholes: BitWriter,
     whole_ranges: FxHashMap<usize, Range<usize>>,
+    /// While this is set, each copy is noted in it. Its range counts through `deltas`, `arrivals`
+    /// and `wholes` as if they lay end to end.
+    pub quotes: Option<Vec<Quote>>,
 }
 
 impl Encoded {
     pub fn new(lens: Lens) -> Self {
         let empty = BitWriter::default;
-        let (starts, whole_ranges) = Default::default();
-        Self { lens, deltas: empty(), arrivals: empty(), starts, wholes: empty(), whole_ranges }
+        let (starts, whole_ranges, quotes) = Default::default();
+        let (deltas, arrivals, wholes) = (empty(), empty(), empty());
+        Self { lens, deltas, arrivals, starts, wholes, whole_ranges, quotes }
     }
 
     /// Encodes `step`, which has not yet been applied to `grid`.
@@ -64,15 +69,35 @@ impl Encoded {
 
     /// Appends the deltas of these runs of cells, and then their arrivals.
     #[inline]
-    pub fn copy_changes(&self, runs: &[Range<usize>], out: &mut BitWriter) {
+    pub fn copy_changes(&mut self, runs: &[Range<usize>], out: &mut BitWriter) {
         let mut has_arrivals = false;
         for run in runs {
             let (start, end) = (self.starts[run.start], self.starts[run.end]);
+            self.quote(0, start.0..end.0, out);
             out.copy(&self.deltas, start.0..end.0);
             has_arrivals |= start.1 != end.1;
         }
         for run in runs.iter().filter(|_| has_arrivals) {
-            out.copy(&self.arrivals, self.starts[run.start].1..self.starts[run.end].1);
+            let range = self.starts[run.start].1..self.starts[run.end].1;
+            self.quote(self.deltas.len(), range.clone(), out);
+            out.copy(&self.arrivals, range);
+        }
+    }
+
+    #[inline]
+    fn quote(&mut self, offset: usize, range: Range<usize>, out: &BitWriter) {
+        if let Some(quotes) = &mut self.quotes {
+            quotes.push(Quote { at: out.len(), range: offset + range.start..offset + range.end });
+        }
+    }
+
+    /// Appends the bits that a quote stands for.
+    pub fn copy_quoted(&self, range: Range<usize>, out: &mut BitWriter) {
+        let mut offset = 0;
+        for source in [&self.deltas, &self.arrivals, &self.wholes] {
+            let within = |at: usize| at.saturating_sub(offset).min(source.len());
+            out.copy(source, within(range.start)..within(range.end));
+            offset += source.len();
         }
     }
 
@@ -101,6 +126,7 @@ impl Encoded {
         out: &mut BitWriter,
     ) {
         let range = self.whole(grid, place);
+        self.quote(self.deltas.len() + self.arrivals.len(), range.clone(), out);
         out.copy(&self.wholes, range);
     }
 }

@@ -20,13 +20,14 @@ const HEADER: usize = 4;
 const PAYLOAD: usize = (MAX_DATAGRAM - HEADER) / 8 * 8;
 /// The most segments in flight: as many as one acknowledgement can describe.
 const WINDOW: usize = 64;
-const MAX_MESSAGE: usize = 256 << 20;
+pub(crate) const MAX_MESSAGE: usize = 256 << 20;
 
 /// Bits of a segment's first byte. Datagrams of other kinds have `SEGMENT` clear.
 const SEGMENT: u8 = 1;
-const LOG: u8 = 2;
-const LAST: u8 = 4;
-const REPEAT: u8 = 8;
+const LANE_SHIFT: u8 = 1;
+const LAST: u8 = 8;
+const REPEAT: u8 = 16;
+const ID_SHIFT: u8 = 5;
 
 /// Tells a subscription from the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Replicated)]
@@ -36,7 +37,7 @@ pub(crate) struct FeedId(u16);
 /// which starts at random, so a segment from before a restart is all but sure to miss the window.
 /// Low attempts, as in tests, start just below the wrap.
 fn origin(attempt: u64) -> (FeedId, u16) {
-    (FeedId((attempt & 0xfff) as u16), ((attempt >> 12) as u16).wrapping_sub(41))
+    (FeedId((attempt & 0x7ff) as u16), ((attempt >> 11) as u16).wrapping_sub(41))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,6 +46,10 @@ pub(crate) enum Lane {
     Frames,
     /// To a standby.
     Log,
+    /// To a gateway.
+    Trunk,
+    /// To a player, from its gateway: segments of the same feed as in `Frames`.
+    Relayed,
 }
 
 pub(crate) struct Segment<'a> {
@@ -59,12 +64,29 @@ impl<'a> Segment<'a> {
     pub fn parse(datagram: &'a [u8]) -> Option<Self> {
         let (&[flags, high, seq_low, seq_high], payload) = datagram.split_first_chunk()?;
         (flags & SEGMENT != 0).then(|| Self {
-            lane: if flags & LOG == 0 { Lane::Frames } else { Lane::Log },
-            feed: FeedId(u16::from_le_bytes([flags, high]) >> 4),
+            lane: [Lane::Frames, Lane::Log, Lane::Trunk, Lane::Relayed]
+                [usize::from(flags >> LANE_SHIFT & 3)],
+            feed: FeedId(u16::from_le_bytes([flags, high]) >> ID_SHIFT),
             flags,
             seq: u16::from_le_bytes([seq_low, seq_high]),
             payload,
         })
+    }
+
+    /// The segments that a sender makes of a message.
+    pub fn cut(feed: FeedId, first: u16, message: &'a [u8]) -> impl Iterator<Item = Self> {
+        let count = message.len().div_ceil(PAYLOAD);
+        message.chunks(PAYLOAD).enumerate().map(move |(n, payload)| Self {
+            lane: Lane::Relayed,
+            feed,
+            flags: if n + 1 == count { LAST } else { 0 },
+            seq: first.wrapping_add(n as u16),
+            payload,
+        })
+    }
+
+    pub fn is_repeat(&self) -> bool {
+        self.flags & REPEAT != 0
     }
 }
 
@@ -134,6 +156,11 @@ impl Receiver {
             }
         }
         Ok(true)
+    }
+
+    /// Whether `segment` is the latest of those that have come.
+    pub fn is_newest(&self, segment: &Segment) -> bool {
+        segment.seq.wrapping_add(1) == self.next.wrapping_add(self.waiting.len() as u16)
     }
 
     /// Whether any segment has come.

@@ -15,14 +15,13 @@ pub enum Departure {
     Unknown,
 }
 
-/// Reads the deltas of every cell in `grid`, and then records of entities to add.
+/// Reads the deltas of every cell in `grid`.
 ///
 /// `on_leave` gets each entity that leaves its cell; it may arrive in another. After an error the
 /// grid is of no further use.
-pub(crate) fn read_cells<'a, E: Replicated, N: Default>(
+pub(crate) fn read_deltas<E: Replicated, N>(
     grid: &mut Grid<E, N>,
     lens: Lens,
-    geometry_of: impl Fn(Realm) -> Option<&'a Geometry>,
     bits: &mut BitReader,
     mut on_leave: impl FnMut(EntityId, Departure),
 ) -> Decoded<()> {
@@ -36,6 +35,16 @@ pub(crate) fn read_cells<'a, E: Replicated, N: Default>(
             grid.has_gaps |= cell.is_empty();
         }
     }
+    Ok(())
+}
+
+/// Reads records of entities, and adds them to `grid`.
+pub(crate) fn read_records<'a, E: Replicated, N: Default>(
+    grid: &mut Grid<E, N>,
+    lens: Lens,
+    geometry_of: impl Fn(Realm) -> Option<&'a Geometry>,
+    bits: &mut BitReader,
+) -> Decoded<()> {
     let mut arrivals = Vec::new();
     while bits.flag()? {
         let realm = if lens.private { bits.value()? } else { Realm::default() };

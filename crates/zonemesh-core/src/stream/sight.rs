@@ -3,7 +3,7 @@
 
 use super::own_lane::{Held, read_tracks};
 use super::view::{Seen, Sighted};
-use super::{Departure, read_cells};
+use super::{Departure, read_deltas, read_records};
 use crate::Replicated;
 use crate::codec::{BitReader, Decoded, Lens};
 use crate::world::{CellId, EntityId, Geometry, Grid, Realm, Slot, TickNo};
@@ -58,7 +58,8 @@ impl<E: Replicated> Sight<E> {
             }
         }
         let mut on_leave = |id, why| _ = departures.insert(id, why);
-        read_cells(&mut self.live, Lens::PUBLIC, |_| Some(&self.geometry), bits, &mut on_leave)?;
+        read_deltas(&mut self.live, Lens::PUBLIC, bits, &mut on_leave)?;
+        read_records(&mut self.live, Lens::PUBLIC, |_| Some(&self.geometry), bits)?;
         read_tracks(&mut self.tracks, tick, bits, on_leave)
     }
 

@@ -62,6 +62,7 @@ const AXIS_BITS: u32 = 23;
 const AXIS_LIMIT: i32 = (1 << (AXIS_BITS - 1)) - 2;
 
 impl CellId {
+    pub const FIRST: Self = Self(0);
     /// Only a global cell has a column below this.
     pub const LEAST_COLUMN: i32 = -AXIS_LIMIT;
 

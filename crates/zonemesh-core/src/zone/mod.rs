@@ -1,10 +1,14 @@
-//! The three parts that a node can play in a zone: [`Owner`], standby and [`Player`].
+//! The parts that a node can play in a zone: [`Owner`], standby, gateway and [`Player`].
 //!
 //! None of them decides who plays which part. A hosting does, and tells them.
 //!
 //! Invariant: a tick is confirmed only when every listed standby holds it, so any of them can
 //! take over and lose nothing that was confirmed.
 
+mod bundle;
+mod cast;
+mod copy;
+mod gateway;
 mod outbox;
 mod owner;
 mod player;
@@ -12,12 +16,14 @@ mod reign;
 mod standby;
 mod wire;
 
-pub use outbox::Outbox;
+pub use copy::ZoneCopy;
+pub use outbox::{Cast, Outbox};
 pub use owner::Owner;
 pub use player::{Intent, NotSent, Player};
 pub use reign::{Lineage, Mark, Reign};
-pub use standby::ZoneCopy;
 
+pub(crate) use gateway::Gateway;
+pub(crate) use player::Choice;
 pub(crate) use standby::Standby;
 pub(crate) use wire::{Datagram, HOSTING, Message};
 

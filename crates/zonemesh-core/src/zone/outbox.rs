@@ -9,6 +9,17 @@ pub struct Outbox {
     bytes: Vec<u8>,
     /// Each datagram's addressee, and where it ends in `bytes`.
     ends: Vec<(NodeId, usize)>,
+    casts: Vec<Cast>,
+}
+
+/// An encrypted datagram for everyone one hop away.
+#[derive(Debug)]
+pub struct Cast {
+    /// A bit for each route that it is to take. A route is one of the driver's ways to multicast,
+    /// such as an adapter, and the driver tells each receiver its number.
+    pub routes: u64,
+    /// The datagram.
+    pub bytes: Vec<u8>,
 }
 
 impl Outbox {
@@ -29,6 +40,15 @@ impl Outbox {
         self.ends.push((to, self.bytes.len()));
     }
 
+    pub(crate) fn cast(&mut self, routes: u64, bytes: Vec<u8>) {
+        self.casts.push(Cast { routes, bytes });
+    }
+
+    /// Takes the casts.
+    pub(crate) fn take_casts(&mut self) -> impl Iterator<Item = Cast> {
+        self.casts.drain(..)
+    }
+
     /// Each datagram with its addressee, oldest first.
     pub fn iter(&self) -> impl Iterator<Item = (NodeId, &[u8])> {
         let mut start = 0;
@@ -39,7 +59,7 @@ impl Outbox {
 
     /// Whether there is nothing to send.
     pub fn is_empty(&self) -> bool {
-        self.ends.is_empty()
+        self.ends.is_empty() && self.casts.is_empty()
     }
 
     /// Forgets the datagrams, once they are sent.

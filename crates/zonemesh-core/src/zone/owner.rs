@@ -1,10 +1,13 @@
-//! The node that runs a zone's ticks and streams them to players and standbys.
+//! The node that runs a zone's ticks and streams them to players, standbys and gateways.
 
+mod checkpoints;
 mod frames;
 mod inputs;
+mod route;
 mod standbys;
 mod subscriber;
 mod subscribers;
+mod trunks;
 
 use super::wire::{Datagram, Message, Roll};
 use super::{BEAT, Lineage, Outbox, ZoneCopy};
@@ -31,6 +34,8 @@ pub struct Owner<G: Game> {
     step: Step<G::Entity>,
     subscribers: Subscribers<G>,
     pub(crate) standbys: Standbys<G>,
+    /// The node that runs it, if that may be a gateway too.
+    pub(crate) me: Option<NodeId>,
     next_tick: Time,
     /// It runs no ticks, but goes on delivering those that it ran.
     pub(crate) halted: bool,
@@ -61,12 +66,10 @@ impl<G: Game> Owner<G> {
     pub(crate) fn take_over(
         now: Time,
         copy: ZoneCopy<G>,
-        me: NodeId,
+        (me, epoch): (NodeId, Epoch),
         random: u64,
         max_players: usize,
     ) -> Self {
-        // Two standbys may each take over from the same copy; their new ids must differ.
-        let epoch = Epoch(copy.lineage.reign().epoch.0.saturating_add(1 + copy.rank(me)));
         let ZoneCopy { mut world, lineage, mut roll, owner, received_at } = copy;
         roll.standbys.retain(|&node| node != me && node != owner);
         roll.standbys.truncate(2);
@@ -96,6 +99,7 @@ impl<G: Game> Owner<G> {
             world,
             lineage,
             step: Step::default(),
+            me: None,
             next_tick,
             halted: false,
             auditor: None,
@@ -205,6 +209,14 @@ impl<G: Game> Owner<G> {
                 self.standbys.on_held(now, from, (feed, ack), tick, out);
                 self.standbys.confirm(self.world.tick());
             }
+            Datagram::Message(Message::Serve { request, ref known_setups })
+                if request.reign == reign && request.session == session =>
+            {
+                self.subscribers.trunks.open(now, from, request, known_setups);
+            }
+            Datagram::Message(Message::Uplinks { feed, ack, ref uplinks }) => {
+                self.subscribers.on_relayed(now, from, (feed, ack), uplinks, out);
+            }
             _ => {}
         }
     }
@@ -257,6 +269,8 @@ impl<G: Game> Owner<G> {
         self.standbys.log(now, &self.world, out);
         self.standbys.confirm(self.world.tick());
         self.subscribers.answer(now, outcome.answers, &self.world, out);
-        self.subscribers.serve_all(now, &self.world, self.standbys.confirmed(), out);
+        let (confirmed, backers) = (self.standbys.confirmed(), self.standbys.backers());
+        let is_host = |node| Some(node) == self.me || backers.iter().any(|b| b.node == node);
+        self.subscribers.serve_all(now, (&self.world, confirmed), is_host, out);
     }
 }

@@ -6,11 +6,14 @@
 mod frames;
 mod intent;
 mod turns;
+mod via;
 
 pub use intent::{Intent, NotSent};
+pub(crate) use via::Choice;
 
 use super::wire::{
-    Application, Datagram, JOIN_PART_BYTES, MAX_JOIN_PARTS, Message, Pace, Request, UPLINK,
+    Application, Datagram, JOIN_PART_BYTES, MAX_JOIN_PARTS, Message, Pace, RELAY, RELAY_HEADROOM,
+    Request, UPLINK,
 };
 use super::{Lineage, Mark, Outbox, RETRY};
 use crate::Time;
@@ -23,6 +26,7 @@ use frames::Frames;
 use std::sync::Arc;
 use std::time::Duration;
 use turns::Turns;
+use via::Via;
 
 /// A subscription to one owner.
 struct Link {
@@ -37,6 +41,9 @@ struct Link {
     /// The owner's last advice, and how many microseconds of it are still to be followed.
     pace: Pace,
     owed_us: i64,
+    via: Option<Via>,
+    /// The last gateway, whose frames may still be on their way.
+    former: Option<NodeId>,
 }
 
 /// Plays in a zone.
@@ -48,13 +55,15 @@ pub struct Player<G: Game> {
     frames: Frames<G>,
     turns: Turns<G>,
     refusal: Option<Refusal>,
+    lost_gateway: Option<NodeId>,
 }
 
 impl<G: Game> Player<G> {
     /// `session` must differ each time that the node starts.
     pub fn new(session: u64, profile: Profile) -> Self {
-        let (link, frames, turns, refusal) = Default::default();
-        Self { session, attempts: session >> 32, profile, link, frames, turns, refusal }
+        let (link, frames, turns, refusal, lost_gateway) = Default::default();
+        let attempts = session >> 32;
+        Self { session, attempts, profile, link, frames, turns, refusal, lost_gateway }
     }
 
     /// Takes a setup from an earlier [`take_setups`](Self::take_setups), so that it needn't be
@@ -92,6 +101,8 @@ impl<G: Game> Player<G> {
             send_at: now,
             pace: Pace::default(),
             owed_us: 0,
+            via: None,
+            former: None,
         });
     }
 
@@ -104,6 +115,35 @@ impl<G: Game> Player<G> {
         if let Some(Link { owner, lineage, .. }) = self.link.take() {
             self.follow(now, owner, lineage);
         }
+    }
+
+    /// Goes by this gateway from now on, or straight to the owner.
+    pub(crate) fn use_gateway(&mut self, now: Time, choice: Option<Choice>) {
+        let Some(link) = self.link.as_mut().filter(|link| link.application.is_none()) else {
+            return;
+        };
+        match link.via.as_mut().zip(choice) {
+            Some((via, choice)) if via.choice.gateway == choice.gateway => via.choice = choice,
+            _ => {
+                let via = choice.map(|choice| Via::new(now, choice, tick_period::<G>()));
+                let old = std::mem::replace(&mut link.via, via);
+                link.former = old.map(|via| via.choice.gateway).or(link.former);
+            }
+        }
+    }
+
+    /// The gateway that frames come by.
+    pub fn gateway(&self) -> Option<NodeId> {
+        Some(self.link.as_ref()?.via.as_ref().filter(|via| via.is_proven)?.choice.gateway)
+    }
+
+    /// The gateway that the player has left for its silence, if any.
+    pub(crate) fn take_lost_gateway(&mut self) -> Option<NodeId> {
+        self.lost_gateway.take()
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.profile.name
     }
 
     /// What the player is to do in the coming tick.
@@ -133,7 +173,7 @@ impl<G: Game> Player<G> {
 
     /// What a [`Presenter`](crate::stream::Presenter) predicts from.
     pub fn outlook(&self) -> Outlook<G> {
-        self.turns.outlook(self.view().last_input, self.deadline())
+        self.turns.outlook(self.view().last_input, self.next_turn())
     }
 
     /// The number of the newest turn.
@@ -171,13 +211,32 @@ impl<G: Game> Player<G> {
         self.turns.problem.take()
     }
 
-    /// When [`advance`](Self::advance) is next due.
-    pub fn deadline(&self) -> Time {
+    /// When the next turn will be made.
+    pub fn next_turn(&self) -> Time {
         self.link.as_ref().map_or(Time::NEVER, |link| link.send_at)
     }
 
-    /// Sends the application, or this tick's turn, if it is due.
+    /// When [`advance`](Self::advance) is next due.
+    pub fn deadline(&self) -> Time {
+        let via = self.link.as_ref().and_then(|link| link.via.as_ref());
+        self.next_turn().min(via.map_or(Time::NEVER, |via| via.next_question().min(via.lost_at())))
+    }
+
+    /// Sends the application, or this tick's turn, if it is due; and watches the gateway.
     pub fn advance(&mut self, now: Time, out: &mut Outbox) {
+        if now < self.deadline() {
+            return;
+        }
+        let via = self.link.as_ref().and_then(|link| link.via.as_ref());
+        if let Some(via) = via.filter(|via| now >= via.lost_at()) {
+            self.lost_gateway = Some(via.choice.gateway);
+            self.use_gateway(now, None);
+        }
+        self.take_turn(now, out);
+        self.send_uplink(now, out);
+    }
+
+    fn take_turn(&mut self, now: Time, out: &mut Outbox) {
         let Some(link) = self.link.as_mut().filter(|link| now >= link.send_at) else { return };
         if let Some(application) = &link.application {
             let parts = application.len().div_ceil(JOIN_PART_BYTES) as u8;
@@ -195,20 +254,31 @@ impl<G: Game> Player<G> {
                 if link.send_at + length > now { link.send_at + length } else { now + length };
             self.turns.make(now, self.frames.view.tick.saturating_mul(SUBTICKS));
         }
-        self.send_uplink(out);
     }
 
-    fn send_uplink(&mut self, out: &mut Outbox) {
+    fn send_uplink(&mut self, now: Time, out: &mut Outbox) {
         let Some(link) = self.link.as_mut().filter(|link| link.receiver.has_begun()) else {
             return;
         };
         // Until the owner has said which turns it has read, none are sent.
         let last_read = self.frames.head().map_or(u64::MAX, |head| head.last_input);
-        let mut bits = BitWriter::default();
-        bits.value(&UPLINK);
-        bits.value(&(link.receiver.id, link.receiver.ack()));
-        self.turns.write(last_read, MAX_DATAGRAM * 8, &mut bits);
-        out.send(link.owner, &bits.to_bytes());
+        let (feed, ack) = (link.receiver.id, link.receiver.ack());
+        let mut send = |to, opening: &[u8], gateway: Option<NodeId>, max_bytes: usize| {
+            let mut bits = BitWriter::default();
+            opening.iter().for_each(|byte| bits.value(byte));
+            bits.value(&(feed, ack, gateway));
+            self.turns.write(last_read, max_bytes * 8, &mut bits);
+            out.send(to, &bits.to_bytes());
+        };
+        if link.via.as_ref().is_none_or(|via| !via.is_proven) {
+            let gateway = link.via.as_ref().map(|via| via.choice.gateway);
+            send(link.owner, &[UPLINK], gateway, MAX_DATAGRAM);
+        }
+        if let Some(via) = &mut link.via {
+            let (hearing, asks) = via.wishes(now);
+            let opening = [RELAY, hearing.with_question(asks)];
+            send(via.choice.gateway, &opening, None, MAX_DATAGRAM - RELAY_HEADROOM);
+        }
     }
 
     /// Takes a datagram from `from`.
@@ -226,23 +296,69 @@ impl<G: Game> Player<G> {
         datagram: &Datagram,
         out: &mut Outbox,
     ) -> bool {
-        let Some(link) = self.link.as_ref().filter(|link| link.owner == from) else { return false };
-        let own = link.receiver.id;
-        match datagram {
-            Datagram::Segment(segment) if (segment.lane, segment.feed) == (Lane::Frames, own) => {
-                return self.on_segment(now, segment, out);
+        let Some(link) = &mut self.link else { return false };
+        let (own, is_owner) = (link.receiver.id, from == link.owner);
+        let via = link.via.as_mut().filter(|via| via.choice.gateway == from);
+        match (datagram, via) {
+            (Datagram::Segment(segment), via) if segment.feed == own => {
+                let is_gateway = via.is_some();
+                let is_expected = match segment.lane {
+                    Lane::Frames => is_owner,
+                    Lane::Relayed => is_gateway || link.former == Some(from),
+                    Lane::Log | Lane::Trunk => false,
+                };
+                return is_expected && self.on_segment(now, segment, is_gateway, out);
             }
-            Datagram::Message(Message::Refused { feed, refusal }) if *feed == own => {
+            (Datagram::Message(Message::Relaying { feed }), Some(via)) if *feed == own => {
+                via.on_sign(now);
+            }
+            (Datagram::Message(Message::Tune { feed, keys }), Some(via)) if *feed == own => {
+                via.tune(*keys);
+            }
+            (Datagram::Message(Message::Refused { feed, refusal }), _)
+                if is_owner && *feed == own =>
+            {
                 (self.refusal, self.link) = (Some(refusal.clone()), None);
             }
-            Datagram::Message(Message::Forgotten { feed }) if *feed == own => self.rejoin(now),
+            (Datagram::Message(Message::Forgotten { feed }), _) if is_owner && *feed == own => {
+                self.rejoin(now)
+            }
             _ => {}
         }
         false
     }
 
-    fn on_segment(&mut self, now: Time, segment: &Segment, out: &mut Outbox) -> bool {
-        let Some(link) = &mut self.link else { return false };
+    /// Takes a multicast datagram. Returns whether it brought a new frame.
+    pub(crate) fn on_cast(
+        &mut self,
+        now: Time,
+        route: u8,
+        datagram: &[u8],
+        out: &mut Outbox,
+    ) -> bool {
+        let Some(Link { via: Some(via), receiver, .. }) = &mut self.link else { return false };
+        let (feed, Some((first, frame))) = (receiver.id, via.read_cast(datagram)) else {
+            return false;
+        };
+        let segments = || Segment::cut(feed, first, &frame);
+        let is_new =
+            segments().fold(false, |is_new, s| self.on_segment(now, &s, true, out) | is_new);
+        if let Some(Link { via: Some(via), receiver, .. }) = &mut self.link {
+            via.on_cast(now, route, segments().any(|segment| receiver.is_newest(&segment)));
+        }
+        is_new
+    }
+
+    fn on_segment(
+        &mut self,
+        now: Time,
+        segment: &Segment,
+        is_gateway: bool,
+        out: &mut Outbox,
+    ) -> bool {
+        let Some(link) = self.link.as_mut().filter(|link| link.receiver.id == segment.feed) else {
+            return false;
+        };
         let outcome = link.receiver.receive(segment, |frame| {
             let head = self.frames.read(&link.lineage, &mut BitReader::new(frame))?;
             self.turns.on_frame(head.tick, head.last_input, head.confirmed());
@@ -254,11 +370,21 @@ impl<G: Game> Player<G> {
             }
             Ok(())
         });
+        match link.via.as_mut().filter(|_| outcome == Ok(true)) {
+            Some(via) if segment.lane == Lane::Relayed && is_gateway => {
+                via.on_new_segment(now, segment.is_repeat());
+            }
+            // The owner has stopped using the gateway, so it must be named again.
+            Some(via) if segment.lane == Lane::Frames && !segment.is_repeat() => {
+                via.is_proven = false
+            }
+            _ => {}
+        }
         if outcome.is_err() {
             // Not at once: the same tick would give the same frame.
             self.rejoin(now + RETRY);
         } else if link.receiver.owes_ack() {
-            self.send_uplink(out);
+            self.send_uplink(now, out);
         }
         outcome == Ok(true)
     }

@@ -1,8 +1,10 @@
-//! What owners, standbys and players say to each other. `docs/wire-format.md` lays it out.
+//! What owners, standbys, gateways and players say to each other. `docs/wire-format.md` lays it out.
 
+use super::bundle::Slot;
+use super::cast::Keys;
 use super::{Outbox, Reign};
 use crate::codec::{BitReader, BitWriter, Decoded};
-use crate::stream::{Ack, FeedId, Segment};
+use crate::stream::{Ack, FeedId, MAX_DATAGRAM, Segment};
 use crate::world::{EntityId, NodeId, Profile, Refusal, SetupKey, SpaceId, TickNo, Turn};
 use crate::{Replicated, Time};
 use serde::{Deserialize, Serialize};
@@ -11,11 +13,18 @@ use serde::{Deserialize, Serialize};
 pub(super) const UPLINK: u8 = 0;
 const MESSAGE: u8 = 2;
 pub(crate) const HOSTING: u8 = 4;
+pub(super) const RELAY: u8 = 6;
 
 pub(crate) enum Datagram<'a> {
     Segment(Segment<'a>),
     /// A player's acknowledgement and inputs.
     Uplink(&'a [u8]),
+    /// An uplink for a gateway to pass on. It `asks` for a sign of life.
+    Relay {
+        hearing: Hearing,
+        asks: bool,
+        uplink: &'a [u8],
+    },
     Message(Message<'a>),
     /// The hosting's own.
     Hosting(&'a [u8]),
@@ -26,6 +35,10 @@ impl<'a> Datagram<'a> {
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         match bytes.split_first()? {
             (&UPLINK, rest) => Some(Self::Uplink(rest)),
+            (&RELAY, [wishes, uplink @ ..]) => {
+                let (hearing, asks) = (Hearing::from_byte(wishes >> 1), wishes & 1 == 1);
+                Some(Self::Relay { hearing, asks, uplink })
+            }
             (&MESSAGE, rest) => postcard::from_bytes(rest).ok().map(Self::Message),
             (&HOSTING, rest) => Some(Self::Hosting(rest)),
             _ => Segment::parse(bytes).map(Self::Segment),
@@ -65,6 +78,86 @@ pub(crate) enum Message<'a> {
     Beat {
         feed: FeedId,
     },
+    /// A gateway asks for a trunk.
+    Serve {
+        request: Request,
+        known_setups: Vec<SetupKey>,
+    },
+    /// From a gateway: its acknowledgement of the trunk, and its players' uplinks.
+    Uplinks {
+        feed: FeedId,
+        ack: Ack,
+        #[serde(borrow)]
+        uplinks: Vec<Relayed<'a>>,
+    },
+    /// The owner doesn't know this trunk.
+    Closed {
+        feed: FeedId,
+    },
+    /// The gateway is alive, and has had frames for this feed lately.
+    Relaying {
+        feed: FeedId,
+    },
+    /// The gateway will send this feed in its casts.
+    Tune {
+        feed: FeedId,
+        keys: Keys,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Relayed<'a> {
+    pub slot: Slot,
+    /// Until the owner has used the slot.
+    pub player: Option<NodeId>,
+    pub uplink: &'a [u8],
+}
+
+/// What passing an uplink on can add to it.
+pub(super) const RELAY_HEADROOM: usize = 64;
+
+impl Relayed<'_> {
+    /// For these, in one [`Message::Uplinks`].
+    pub const ROOM: usize = MAX_DATAGRAM - 24;
+
+    pub fn max_bytes(&self) -> usize {
+        8 + self.player.map_or(0, |_| 32) + self.uplink.len()
+    }
+}
+
+/// Whether a player gets its gateway's casts.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Hearing {
+    Off,
+    /// It would, but too few have come.
+    Listening,
+    /// They come in time by this route.
+    On(u8),
+}
+
+impl Hearing {
+    fn from_byte(byte: u8) -> Self {
+        match byte {
+            1 => Self::Listening,
+            2..66 => Self::On(byte - 2),
+            _ => Self::Off,
+        }
+    }
+
+    /// The second byte of a [`Datagram::Relay`].
+    pub fn with_question(self, asks: bool) -> u8 {
+        let byte = match self {
+            Self::Off => 0,
+            Self::Listening => 1,
+            Self::On(route) => 2 + route % 64,
+        };
+        byte << 1 | u8::from(asks)
+    }
+
+    /// The routes that a cast must take to reach the player.
+    pub fn routes(self) -> u64 {
+        if let Self::On(route) = self { 1 << route } else { u64::MAX }
+    }
 }
 
 impl Message<'_> {

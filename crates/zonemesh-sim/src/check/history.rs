@@ -56,6 +56,8 @@ pub(super) struct Record<G: Game> {
     pub owner: usize,
     pub began: Time,
     pub fork: Option<Mark>,
+    /// It went on from a checkpoint.
+    pub is_resumed: bool,
     /// The state that it started from, then its latest ticks.
     pub ticks: VecDeque<Ran<G>>,
     pub confirmed: TickNo,

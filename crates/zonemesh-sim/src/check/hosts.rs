@@ -2,13 +2,15 @@
 
 use super::history::{InputsRead, Ran, Record};
 use super::{
-    CONFIRMED_IS_SAFE, Checked, Checker, EXACT_COPIES, EXACTLY_ONCE, GAME_RULE, ONE_OWNER, Scene,
+    CONFIRMED_IS_SAFE, Checked, Checker, EXACT_COPIES, EXACTLY_ONCE, GAME_RULE, NO_ROLLBACK,
+    ONE_OWNER, RESUMES_AFTER, Scene,
 };
 use crate::machine::number_of;
 use std::time::Duration;
-use zonemesh_core::Game;
+use zonemesh_core::codec::Lens;
 use zonemesh_core::world::World;
 use zonemesh_core::zone::{Mark, Owner, ZoneCopy};
+use zonemesh_core::{Game, Replicated};
 
 /// Over a link that has worked this long, only one of two nodes may confirm ticks.
 const SETTLED_LINK: Duration = Duration::from_secs(2);
@@ -53,14 +55,20 @@ impl<G: Game> Checker<G> {
     ) -> Result<usize, (&'static str, String)> {
         let (fork, world) = (owner.lineage().fork(), owner.world());
         let mut start = Ran::of(world);
+        let seen = &self.seen[number];
+        let is_resumed = fork.is_some() && fork == seen.checkpoint && fork != seen.holds;
+        let silence = seen.player.silence(scene.now);
+        if is_resumed && silence < RESUMES_AFTER {
+            return Err((NO_ROLLBACK, format!("went on from a checkpoint after {silence:?}")));
+        }
         if let Some((fork, before)) =
             fork.and_then(|fork| Some((fork, self.history.get(fork.reign)?)))
         {
             self.takeovers += 1;
-            if before.owner != number && !before.ever_listed.contains(&number) {
+            if !is_resumed && before.owner != number && !before.ever_listed.contains(&number) {
                 return Err((CONFIRMED_IS_SAFE, "took over, and was never listed".into()));
             }
-            if before.listed.contains(&number) && fork.tick < before.confirmed {
+            if !is_resumed && before.listed.contains(&number) && fork.tick < before.confirmed {
                 let (from, confirmed) = (fork.tick.0, before.confirmed.0);
                 return Err((
                     CONFIRMED_IS_SAFE,
@@ -81,6 +89,7 @@ impl<G: Game> Checker<G> {
             owner: number,
             began: scene.now,
             fork,
+            is_resumed,
             ticks: [start].into(),
             confirmed: fork.map_or_else(Default::default, |fork| fork.tick.min(owner.confirmed())),
             listed: Vec::new(),
@@ -172,8 +181,7 @@ impl<G: Game> Checker<G> {
     }
 
     pub(super) fn check_copy(&mut self, number: usize, copy: Option<&ZoneCopy<G>>) -> Checked {
-        let mark =
-            copy.map(|copy| Mark { reign: copy.lineage().reign(), tick: copy.world().tick() });
+        let mark = copy.map(mark_of);
         if mark == std::mem::replace(&mut self.seen[number].holds, mark) {
             return Ok(());
         }
@@ -196,6 +204,35 @@ impl<G: Game> Checker<G> {
             _ => Ok(()),
         }
     }
+
+    /// A checkpoint has every entity and seat as one tick left them.
+    pub(super) fn check_checkpoint(
+        &mut self,
+        number: usize,
+        copy: Option<&ZoneCopy<G>>,
+    ) -> Checked {
+        let mark = copy.map(mark_of);
+        let is_new = mark != std::mem::replace(&mut self.seen[number].checkpoint, mark);
+        let Some((copy, mark)) = copy.zip(mark).filter(|_| is_new) else { return Ok(()) };
+        let Some(ran) = self.history.get(mark.reign).and_then(|record| record.at(mark.tick)) else {
+            return Ok(());
+        };
+        let held = Ran::of(copy.world());
+        let mut pairs = held.entities.iter().zip(&ran.entities);
+        let is_exact = held.entities.len() == ran.entities.len()
+            && held.inputs_read == ran.inputs_read
+            && pairs.all(|((id, held), (true_id, truth))| {
+                (id, held.space) == (true_id, truth.space)
+                    && held.state.same(&truth.state, Lens::ALL)
+            });
+        is_exact.then_some(()).ok_or_else(|| {
+            (EXACT_COPIES, format!("holds a false checkpoint of tick {}", mark.tick.0))
+        })
+    }
+}
+
+fn mark_of<G: Game>(copy: &ZoneCopy<G>) -> Mark {
+    Mark { reign: copy.lineage().reign(), tick: copy.world().tick() }
 }
 
 /// A tick reads only inputs that no tick before it in its history has read.

@@ -1,7 +1,7 @@
 //! What must hold of players: whom they follow (guarantee 5), and what they see.
 
 use super::history::{Ran, Truth};
-use super::{CONFIRMED_IS_SAFE, Checked, Checker, EXACT_COPIES, NO_ROLLBACK};
+use super::{CONFIRMED_IS_SAFE, Checked, Checker, EXACT_COPIES, NO_ROLLBACK, RESUMES_AFTER};
 use std::time::Duration;
 use zonemesh_core::codec::Lens;
 use zonemesh_core::hosting::party::Party;
@@ -20,6 +20,13 @@ pub(super) struct Watched {
     viewed: Option<(Reign, Time)>,
     confirmed: Option<Mark>,
     resets: u32,
+}
+
+impl Watched {
+    /// How long it has had no view.
+    pub fn silence(&self, now: Time) -> Duration {
+        now - self.viewed.map_or(Time::LONG_AGO, |(_, at)| at)
+    }
 }
 
 impl<G: Game> Checker<G> {
@@ -81,16 +88,16 @@ impl<G: Game> Checker<G> {
                 format!("left an owner that it had heard {silence:?} before"),
             ));
         }
+        let is_resumed = self.history.get(joined).is_some_and(|record| record.is_resumed);
+        let least_silence = if is_resumed { RESUMES_AFTER } else { GIVES_UP_AFTER };
         match watched.confirmed {
-            Some(mark) if silence < GIVES_UP_AFTER && !self.history.includes(joined, mark) => {
-                Err((
-                    NO_ROLLBACK,
-                    format!(
-                        "went to an owner without confirmed tick {} after {silence:?}",
-                        mark.tick.0
-                    ),
-                ))
-            }
+            Some(mark) if silence < least_silence && !self.history.includes(joined, mark) => Err((
+                NO_ROLLBACK,
+                format!(
+                    "went to an owner without confirmed tick {} after {silence:?}",
+                    mark.tick.0
+                ),
+            )),
             _ => Ok(()),
         }
     }

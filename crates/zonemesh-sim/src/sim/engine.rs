@@ -2,10 +2,10 @@
 
 use super::{PlayerNo, Sim};
 use crate::check::{Scene, Violation};
-use crate::machine::{Packet, number_of};
+use crate::machine::{Kind, Packet, number_of};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use zonemesh_core::hosting::party::{Action, Notice, Status};
+use zonemesh_core::hosting::party::{Notice, Status};
 use zonemesh_core::stream::MAX_DATAGRAM;
 use zonemesh_core::{Game, Time};
 
@@ -38,6 +38,10 @@ impl Queue {
         self.happenings[place] = Some(happening);
         self.pushed += 1;
         self.heap.push(Reverse((at, self.pushed, place)));
+    }
+
+    pub fn arrive(&mut self, at: Time, packet: Packet) {
+        self.push(at, Happening::Arrival(packet));
     }
 
     fn pop(&mut self, until: Time) -> Option<(Time, Happening)> {
@@ -107,7 +111,7 @@ impl<G: Game> Sim<G> {
     }
 
     fn arrive(&mut self, packet: Packet) -> Result<(), Violation> {
-        if self.links.get(packet.from, packet.to).cut {
+        if self.links.get(packet.from, packet.to).way().is_none() {
             return Ok(());
         }
         let is_awake = |number: usize| {
@@ -131,10 +135,11 @@ impl<G: Game> Sim<G> {
         let (node, addr) = (sender.node, sender.addrs[0]);
         let machine = &mut self.machines[packet.to];
         let clock = machine.clock(self.now);
-        match &mut machine.party {
-            Some(party) if packet.plain => party.handle_beacon(clock, addr, &packet.bytes),
-            Some(party) => party.handle_datagram(clock, node, &packet.bytes),
-            None => {}
+        match (&mut machine.party, packet.kind) {
+            (Some(party), Kind::Datagram) => party.handle_datagram(clock, node, &packet.bytes),
+            (Some(party), Kind::Beacon) => party.handle_beacon(clock, addr, &packet.bytes),
+            (Some(party), Kind::Cast) => party.handle_cast(clock, 0, &packet.bytes),
+            (None, _) => {}
         }
         self.collect(packet.to)
     }
@@ -154,7 +159,7 @@ impl<G: Game> Sim<G> {
             if self.machines.get(to).is_some_and(|m| m.party.is_some())
                 && self.links.connect(self.now, number, to)
             {
-                self.send(number, to, false, bytes);
+                self.unicast(number, to, Kind::Datagram, bytes);
             }
         }
         outbox.clear();
@@ -196,50 +201,5 @@ impl<G: Game> Sim<G> {
         }
         self.schedule(number);
         Ok(())
-    }
-
-    fn act(&mut self, number: usize, action: Action) {
-        match action {
-            Action::Dial(contact) => {
-                let to = number_of(contact.node);
-                if self
-                    .machines
-                    .get(to)
-                    .is_some_and(|m| contact.addrs.contains(&m.contact.addrs[0]))
-                {
-                    self.links.dial(self.now, number, to);
-                }
-            }
-            Action::HangUp(node) if number_of(node) < self.machines.len() => {
-                self.links.hang_up(number, number_of(node));
-            }
-            Action::Beacon(bytes) if self.beacons => {
-                (0..self.machines.len())
-                    .filter(|&to| to != number)
-                    .for_each(|to| self.send(number, to, true, &bytes));
-            }
-            Action::Reply(addr, bytes) => self.send(number, addr.port().into(), true, &bytes),
-            Action::HangUp(_) | Action::Beacon(_) => {}
-        }
-    }
-
-    fn send(&mut self, from: usize, to: usize, plain: bool, bytes: &[u8]) {
-        if self.links.get(from, to).cut {
-            return;
-        }
-        let conditions = self.machines[to]
-            .conditions
-            .or(self.machines[from].conditions)
-            .unwrap_or(self.conditions);
-        let delays = self.links.channel(from, to).carry(
-            self.now,
-            &conditions,
-            bytes.len(),
-            &mut self.random,
-        );
-        for delay in delays.into_iter().flatten() {
-            let packet = Packet { from, to, plain, bytes: bytes.to_vec() };
-            self.queue.push(self.now + delay, Happening::Arrival(packet));
-        }
     }
 }

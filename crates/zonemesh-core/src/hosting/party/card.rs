@@ -4,6 +4,7 @@
 //! what to do from the cards of the others; so a message that is lost, late or repeated only
 //! delays. `docs/wire-format.md` lays these out.
 
+use super::chart::{Chart, Initials};
 use crate::Time;
 use crate::hosting::Contact;
 use crate::hosting::signature::Signature;
@@ -21,6 +22,8 @@ pub(super) enum Word {
     /// The answer to a hello with a wrong proof.
     Denied,
     Pulse(Pulse),
+    /// A beacon, in a party where they don't reach.
+    Beacon(Vec<u8>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,15 +46,30 @@ pub(super) struct Pulse {
     /// The sender has a use for this link.
     pub keep: bool,
     pub card_version: u32,
-    /// Left out once the addressee has this version.
-    pub card: Option<Box<Card>>,
-    /// The version of the addressee's card that the sender has.
-    pub has_version: u32,
+    /// The first thing that the addressee lacks. Each may fill a datagram.
+    pub enclosure: Option<Enclosure>,
+    /// How much of the addressee's the sender has.
+    pub has: Versions,
     /// As a witness: how many milliseconds ago the sender last heard its owner.
     pub owner_silence_ms: Option<u16>,
     pub contest: ContestWords,
-    /// From an owner: members that the addressee may not know of.
-    pub introductions: Vec<Contact>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) enum Enclosure {
+    Card(Box<Card>),
+    /// From an owner, with its version.
+    Chart(u32, Chart),
+    /// From an owner: the next members that the addressee may not know of, with their names, and
+    /// the number of the last.
+    Introductions(u32, Vec<(Contact, String)>),
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub(super) struct Versions {
+    pub card: u32,
+    pub chart: u32,
+    pub introductions: u32,
 }
 
 /// Orders one session's pulses, and proves by its echo that a pulse is fresh.
@@ -71,12 +89,43 @@ pub(super) struct Card {
     pub leaving: bool,
     /// The reign that this node gave up in a merge. Its players go where this node has gone.
     pub yielded: Option<Reign>,
+    /// Set while it is a server.
+    pub elected: Option<Medium>,
+    /// Its trunk is open, so players can use it as their gateway.
+    pub relays: bool,
+    pub holds_checkpoint: bool,
+}
+
+/// How the beacons travel that have elected a server.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Medium {
+    Radio,
+    Links,
 }
 
 /// Who is fitter to host: by weight, then degree, then the lower key.
 pub(super) type Fitness = (u8, u16, Reverse<NodeId>);
 
 impl Card {
+    /// The card of a node that has just started.
+    pub fn first(addrs: Vec<SocketAddr>, weight: u8) -> Self {
+        let stance = Stance::Seeking { fresh: true, searched: false, epoch: Epoch::default() };
+        let (degree, claim, leaving, yielded, elected, relays, holds_checkpoint) =
+            Default::default();
+        Self {
+            addrs,
+            weight,
+            degree,
+            stance,
+            claim,
+            leaving,
+            yielded,
+            elected,
+            relays,
+            holds_checkpoint,
+        }
+    }
+
     pub fn can_host(&self) -> bool {
         self.weight > 0 && !self.leaving
     }
@@ -107,6 +156,9 @@ pub(super) enum Stance {
     Following {
         reign: Reign,
         owner: Contact,
+        gateway: Option<Initials>,
+        /// The owner of another world that it has come upon.
+        rival: Option<Contact>,
     },
     Owning(Court),
     Gone {
@@ -119,6 +171,8 @@ pub(super) enum Stance {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Court {
     pub lineage: Lineage,
+    /// It went on from a checkpoint.
+    pub is_resumed: bool,
     pub players: u16,
     pub owner: Persona,
     /// The nodes that should take the log, in order of succession.

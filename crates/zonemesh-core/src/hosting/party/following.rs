@@ -130,12 +130,16 @@ impl<G: Game> Party<G> {
             |court: &Court| marks.iter().flatten().all(|&mark| court.lineage.includes(mark));
         let heir = self.heir();
         let given_up = claim.is_none() && (self.is_fresh() || self.has_given_up(now));
-        let any_will_do = given_up || Bug::FollowStaleOwner.is_planted();
+        let will_do = |court| {
+            given_up
+                || (claim.is_none() && self.may_fall_back_to(now, court))
+                || Bug::FollowStaleOwner.is_planted()
+        };
 
         let ranked =
             owners.map(|(node, court)| ((Some(node) == heir, continues(court)), node, court));
         ranked
-            .filter(|&((is_heir, continues), ..)| is_heir || continues || any_will_do)
+            .filter(|&((is_heir, continues), _, court)| is_heir || continues || will_do(court))
             .max_by_key(|&(right, node, court)| {
                 (right, court.players, court.lineage.reign().epoch, Reverse(node))
             })

@@ -20,7 +20,7 @@ const JOIN_WITHIN: Duration = ms(8000);
 
 pub(super) struct Search {
     entry: Entry,
-    started: Time,
+    pub started: Time,
     /// Some member has answered.
     answered: bool,
     /// Some node has rejected this one's secret.
@@ -79,7 +79,7 @@ impl<G: Game> Party<G> {
             match Owner::found(now, (self.setup.clone(), epoch), self.draw(), MAX_PLAYERS) {
                 Ok(owner) => {
                     self.notices.push_back(Notice::Opened {
-                        other_party_nearby: self.discovery.heard_other_party(),
+                        other_party_nearby: self.neighbourhood.heard_other_party(),
                     });
                     self.enthrone(now, owner);
                 }
@@ -130,7 +130,7 @@ impl<G: Game> Party<G> {
             Some(Failure::StaleTicket)
         } else if members.is_empty() {
             timed_out.then_some(Failure::WrongCode {
-                other_party_nearby: self.discovery.heard_other_party(),
+                other_party_nearby: self.neighbourhood.heard_other_party(),
             })
         } else {
             timed_out.then_some(Failure::Unreachable)

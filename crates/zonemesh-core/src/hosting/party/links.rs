@@ -46,12 +46,13 @@ impl<G: Game> Party<G> {
                 |node| self.peers.get(node).is_none_or(|peer| peer.live_card(now).is_none());
             wanted.extend(self.peers.acquaintances.to_try(now, since, missing));
             for (.., card) in self.peers.live(now) {
-                if let Stance::Following { owner, .. } = &card.stance
-                    && owner.node != self.me.node
-                {
-                    wanted.push(owner.clone());
+                if let Stance::Following { owner, rival, .. } = &card.stance {
+                    wanted.extend(rival.iter().chain([owner]).cloned());
                 }
             }
+            // They hold checkpoints, and must agree on which goes on.
+            let servers = self.charted_servers().filter(|_| self.throne.is_none()).take(MAX_TRIED);
+            wanted.extend(servers.map(|node| self.peers.contact(node)));
             // A member that is looking too, or that hosts, is worth staying in touch with.
             let leads = |card: &Card| {
                 card.claim.is_some() || !matches!(card.stance, Stance::Following { .. })
@@ -71,10 +72,13 @@ impl<G: Game> Party<G> {
         self.peers.tidy(now, &mut self.actions);
     }
 
-    /// An owner tries all its neighbours, and any other node the fittest.
+    /// An owner tries all its neighbours, and any other node the fittest. So it is with those who
+    /// have answered a query, who come last.
     pub(super) fn tried_neighbours(&self) -> Vec<(&Contact, u8, Time)> {
         let mut neighbours: Vec<_> =
-            self.discovery.neighbours().map(|n| (n.contact, n.weight, n.first_heard)).collect();
+            self.neighbourhood.neighbours().map(|n| (n.contact, n.weight, n.first_heard)).collect();
+        let found = self.neighbourhood.found();
+        neighbours.extend(found.map(|contact| (contact, 0, self.search.started)));
         if self.throne.is_none() {
             neighbours.sort_by_key(|&(contact, weight, _)| (Reverse(weight), contact.node));
             neighbours.truncate(MAX_TRIED);
@@ -85,7 +89,7 @@ impl<G: Game> Party<G> {
     /// How many members this node reaches directly.
     pub(super) fn degree(&self, now: Time) -> u16 {
         let mut members: Vec<_> =
-            self.discovery.neighbours().map(|neighbour| neighbour.contact.node).collect();
+            self.neighbourhood.neighbours().map(|neighbour| neighbour.contact.node).collect();
         members.extend(self.peers.live(now).map(|(node, ..)| node));
         members.sort_unstable();
         members.dedup();

@@ -6,24 +6,32 @@
 //! - whom to follow, or whether to open a world (`following`, `founding`);
 //! - as a standby, whether the owner is dead (`takeover`);
 //! - as the owner, who stands by (`placement`), when to hand over (`resignation`), and which of
-//!   two worlds stands (`merge`).
+//!   two worlds stands (`merge`);
+//! - as a server, whether to relay (`serving`), or to go on from a checkpoint (`resumption`);
+//! - as a player, which gateway to use (`handoff`).
 //!
 //! Invariant: a node gives up its copy of a world only while it follows a living owner.
 
 mod acquaintances;
 mod card;
+mod chart;
 mod election;
 mod following;
 mod founding;
+mod handoff;
 mod links;
 mod merge;
+mod mesh;
 mod neighbourhood;
 mod peer;
 mod peers;
 mod placement;
 mod report;
 mod resignation;
+mod resumption;
+mod scouting;
 mod secret;
+mod serving;
 mod status;
 mod takeover;
 #[cfg(test)]
@@ -31,6 +39,7 @@ mod tests;
 mod ticket;
 
 pub use election::{PaperOptions, Rule, Tag, UnknownRule};
+pub use mesh::{Delivery, Mesh, MeshSettings, Station};
 pub use neighbourhood::{Neighbour, Neighbourhood};
 pub use secret::{Code, CodeError, Secret};
 pub use status::{Failure, Member, Notice, Phase, Role, Status};
@@ -41,12 +50,16 @@ use super::signature::Signature;
 use crate::Time;
 use crate::time::ms;
 use crate::world::{Game, NodeId, Profile, Random};
-use crate::zone::{Datagram, Message, Outbox, Owner, Player, Reign, Standby, ZoneCopy};
-use card::{Card, Stance};
+use crate::zone::{
+    Cast, Datagram, Gateway, Message, Outbox, Owner, Player, Reign, Standby, ZoneCopy,
+};
+use card::Card;
 use following::Following;
 use founding::Search;
+use handoff::Handoff;
 use peers::{Heard, Peers};
 use resignation::{Departure, Throne};
+use scouting::Scouting;
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -87,6 +100,10 @@ pub struct Config<G: Game> {
     pub profile: Profile,
     /// Used if this node opens a world.
     pub setup: G::Setup,
+    /// How to take part in the mesh.
+    pub mesh: MeshSettings,
+    /// Members from an earlier run, as [`Party::remembered`] gave them.
+    pub remembered: Vec<Contact>,
 }
 
 /// What the driver must do, besides sending the [`Outbox`].
@@ -100,6 +117,10 @@ pub enum Action {
     Beacon(Vec<u8>),
     /// Send this, unencrypted, to where a beacon or a reply came from.
     Reply(SocketAddr, Vec<u8>),
+    /// Send this like a beacon, but to a group that routers may pass on within a site.
+    Query(Vec<u8>),
+    /// Send this to everyone one hop away, behind any beacon.
+    Cast(Cast),
 }
 
 /// One node's part in a party.
@@ -116,13 +137,19 @@ pub struct Party<G: Game> {
     draws: u64,
     weight: u8,
     setup: G::Setup,
+    settings: MeshSettings,
 
-    discovery: Neighbourhood,
+    neighbourhood: Neighbourhood,
+    /// Beacons go over connections.
+    medium_is_links: bool,
+    scouting: Scouting,
     peers: Peers,
     search: Search,
 
     player: Player<G>,
+    handoff: Handoff,
     standby: Standby<G>,
+    gateway: Gateway<G>,
     /// Set while this node is the owner. Then it follows nobody.
     throne: Option<Throne<G>>,
     following: Option<Following>,
@@ -144,34 +171,34 @@ pub struct Party<G: Game> {
 impl<G: Game> Party<G> {
     /// Starts looking for the party.
     pub fn new(now: Time, config: Config<G>) -> Self {
-        let Config { me, seed, secret, entry, weight, profile, setup } = config;
+        let Config { me, seed, secret, entry, weight, profile, setup, mesh, remembered } = config;
         let me = Contact::new(me.node, &me.addrs);
         let session = Random::keyed(&seed, [0; 3]).bits();
         let weight = weight.min(MAX_WEIGHT);
-        let card = Card {
-            addrs: me.addrs.clone(),
-            weight,
-            degree: 0,
-            stance: Stance::Seeking { fresh: true, searched: false, epoch: Default::default() },
-            claim: None,
-            leaving: false,
-            yielded: None,
-        };
+        let card = Card::first(me.addrs.clone(), weight);
         let mut peers = Peers::new(me.node, session, &secret, Signature::of::<G>(), card);
+        for member in remembered.iter().filter(|member| member.node != me.node) {
+            peers.acquaintances.note(now, member.node, &member.addrs, false);
+        }
         if let Entry::Join(members) = &entry {
             members.iter().for_each(|m| peers.acquaintances.note(now, m.node, &m.addrs, true));
         }
         Self {
-            discovery: Neighbourhood::new(
+            neighbourhood: Neighbourhood::new(
                 now,
                 &secret,
                 Random::keyed(&seed, [1, 0, 0]),
-                Rule::default(),
+                mesh.rule,
             ),
+            medium_is_links: false,
+            scouting: Scouting::default(),
+            settings: mesh,
             peers,
             search: Search::new(now, entry),
             player: Player::new(session, profile),
+            handoff: Handoff::default(),
             standby: Standby::new(session),
+            gateway: Gateway::new(me.node, session, blake3::derive_key("zonemesh casts", &seed)),
             me,
             session,
             secret,
@@ -203,9 +230,18 @@ impl<G: Game> Party<G> {
             Some(Datagram::Hosting(bytes)) => self.on_word(now, from, bytes),
             Some(datagram) => {
                 let Some(peer) = self.peers.admit(now, from, &mut self.outbox) else { return };
-                let is_join = matches!(datagram, Datagram::Message(Message::Join { .. }));
-                let leaving = peer.card().is_some_and(|card| card.leaving);
-                if let Some(session) = peer.session.filter(|_| !(is_join && leaving)) {
+                let is_entitled = match datagram {
+                    Datagram::Message(Message::Join { .. }) => {
+                        peer.card().is_none_or(|card| !card.leaving)
+                    }
+                    // A checkpoint shows the whole world, so only a server that says so gets one.
+                    Datagram::Message(Message::Serve { .. }) => {
+                        peer.card().is_some_and(|card| card.elected.is_some())
+                    }
+                    _ => true,
+                };
+                if let Some(session) = peer.session.filter(|_| is_entitled) {
+                    self.neighbourhood.note_traffic(now, from);
                     self.deliver(now, (from, session), &datagram);
                     self.route(now);
                 }
@@ -219,6 +255,10 @@ impl<G: Game> Party<G> {
         match self.peers.on_word(now, from, word, &mut self.outbox) {
             Heard::Nothing => {}
             Heard::News => self.next_review = now,
+            Heard::Beacon(beacon) if self.medium_is_links => {
+                self.neighbourhood.hear_over_link(now, &self.peers.contact(from), &beacon);
+            }
+            Heard::Beacon(_) => {}
             Heard::Denied => self.search.denied = true,
             Heard::Mismatch { mismatch, settled } => {
                 self.notices.push_back(Notice::Mismatch(from, mismatch.clone()));
@@ -232,10 +272,22 @@ impl<G: Game> Party<G> {
     /// Takes a beacon, or a reply to one.
     pub fn handle_beacon(&mut self, now: Time, source: SocketAddr, bytes: &[u8]) {
         if !self.status.phase.is_over()
-            && self.discovery.handle(now, (source, bytes), &self.me, &mut self.actions)
+            && self.neighbourhood.handle(now, (source, bytes), &self.me, &mut self.actions)
         {
             self.next_review = now;
         }
+    }
+
+    /// Takes a cast, which its sender sent by the route with this number.
+    pub fn handle_cast(&mut self, now: Time, route: u8, bytes: &[u8]) {
+        if self.status.phase.is_over()
+            || !self.player.on_cast(now, route, bytes, &mut self.zone_out)
+        {
+            return;
+        }
+        self.following.iter_mut().for_each(|following| following.on_sign(now));
+        self.player.gateway().inspect(|&gateway| self.neighbourhood.note_traffic(now, gateway));
+        self.route(now);
     }
 
     fn deliver(&mut self, now: Time, (from, session): (NodeId, u64), datagram: &Datagram) {
@@ -243,14 +295,15 @@ impl<G: Game> Party<G> {
         if let Some(throne) = &mut self.throne {
             throne.owner.receive(now, (from, session), datagram, out);
         }
-        let was = (self.player.is_playing(), self.standby.is_loaded());
+        let was = (self.player.is_playing(), self.standby.is_loaded(), self.gateway.is_open());
         if (self.player.receive(now, from, datagram, out)
-            | self.standby.receive(now, from, datagram, out))
+            | self.standby.receive(now, from, datagram, out)
+            | self.gateway.receive(now, from, datagram, out))
             && let Some(following) = &mut self.following
         {
             following.on_sign(now);
         }
-        if was != (self.player.is_playing(), self.standby.is_loaded()) {
+        if was != (self.player.is_playing(), self.standby.is_loaded(), self.gateway.is_open()) {
             self.next_review = now;
         }
     }
@@ -260,6 +313,7 @@ impl<G: Game> Party<G> {
     fn route(&mut self, now: Time) {
         while !self.zone_out.is_empty() {
             let mut written = std::mem::take(&mut self.zone_out);
+            self.actions.extend(written.take_casts().map(Action::Cast));
             for (to, bytes) in written.iter() {
                 if to != self.me.node {
                     self.outbox.send(to, bytes);
@@ -281,8 +335,11 @@ impl<G: Game> Party<G> {
             return Time::NEVER;
         }
         let owner = self.owner().map_or(Time::NEVER, Owner::deadline);
-        let zone = owner.min(self.player.deadline()).min(self.standby.deadline());
-        zone.min(self.review_due()).min(self.peers.deadline).min(self.discovery.deadline())
+        let zone = owner
+            .min(self.player.deadline())
+            .min(self.standby.deadline())
+            .min(self.gateway.deadline());
+        zone.min(self.review_due()).min(self.peers.deadline).min(self.neighbourhood.deadline())
     }
 
     fn review_due(&self) -> Time {
@@ -308,12 +365,13 @@ impl<G: Game> Party<G> {
         if self.status.phase.is_over() {
             return;
         }
-        self.discovery.advance(now, self.weight, self.following.is_none(), &mut self.actions);
+        self.advance_election(now);
         if let Some(throne) = &mut self.throne {
             throne.owner.advance(now, &mut self.zone_out);
         }
         self.player.advance(now, &mut self.zone_out);
         self.standby.advance(now, &mut self.zone_out);
+        self.gateway.advance(now, &mut self.zone_out);
         self.route(now);
     }
 
@@ -323,11 +381,16 @@ impl<G: Game> Party<G> {
         if self.throne.is_none() {
             self.review_following(now);
             self.review_takeover(now);
+            self.review_resumption(now);
             self.review_founding(now);
         }
         self.review_placement(now);
         self.review_merge(now);
         self.review_resignation(now);
+        self.review_chart(now);
+        self.review_serving(now);
+        self.review_handoff(now);
+        self.review_scouting(now);
         self.review_links(now);
         self.review_departure(now);
         self.report(now);
@@ -353,6 +416,11 @@ impl<G: Game> Party<G> {
     /// Whether this node has an address for `node`, and would try it if it lost the party.
     pub fn remembers(&self, node: NodeId) -> bool {
         !self.peers.acquaintances.addrs(node).is_empty()
+    }
+
+    /// The members that this node knows of, for [`Config::remembered`] in a later run.
+    pub fn remembered(&self) -> Vec<Contact> {
+        self.peers.acquaintances.contacts()
     }
 
     /// Changes this node's fitness to host. A host whose weight becomes 0 hands over as soon as
@@ -404,6 +472,11 @@ impl<G: Game> Party<G> {
     /// The copy of the world that this node holds without running it.
     pub fn copy(&self) -> Option<&ZoneCopy<G>> {
         self.standby.copy.as_ref()
+    }
+
+    /// The copy, some seconds old, that this node holds as a server.
+    pub fn checkpoint(&self) -> Option<&ZoneCopy<G>> {
+        self.gateway.checkpoint()
     }
 
     /// The owner that this node follows, and its reign.

@@ -4,8 +4,10 @@
 //! did. So nothing that is replayed, or late from before a restart, can change a card.
 
 use super::acquaintances::Acquaintances;
-use super::card::{Card, ContestWords, Court, Pulse, Stamp, Stance};
+use super::card::{Card, ContestWords, Court, Enclosure, Pulse, Stamp, Stance, Versions};
+use super::chart::Chart;
 use crate::Time;
+use crate::hosting::Contact;
 use crate::stream::Rtt;
 use crate::time::ms;
 use std::net::SocketAddr;
@@ -26,6 +28,8 @@ pub(super) struct Voice<'a> {
     pub session: u64,
     pub card: &'a Card,
     pub card_version: u32,
+    pub chart: &'a Chart,
+    pub chart_version: u32,
     pub owner_silence_ms: Option<u16>,
     pub acquaintances: &'a Acquaintances,
 }
@@ -43,14 +47,15 @@ pub(super) struct Peer {
     pub addrs: Vec<SocketAddr>,
     pub session: Option<u64>,
     card: Option<Card>,
-    card_version: u32,
-    /// The version of this node's card that the peer has.
-    pub has_version: u32,
+    /// The last that it showed as an owner.
+    pub chart: Option<Chart>,
+    /// How much this node has from the peer, and the peer from this node.
+    got: Versions,
+    pub has: Versions,
+    sent_chart: bool,
     /// The stamp to echo, and when it came.
     received: Option<(Stamp, Time)>,
     newest_stamp: Time,
-    /// How far it has been told of this node's acquaintances.
-    introduced: u32,
 
     pub created_at: Time,
     /// When anything last came from it.
@@ -84,11 +89,12 @@ impl Peer {
             addrs: Vec::new(),
             session: None,
             card: None,
-            card_version: 0,
-            has_version: 0,
+            chart: None,
+            got: Versions::default(),
+            has: Versions::default(),
+            sent_chart: false,
             received: None,
             newest_stamp: Time::LONG_AGO,
-            introduced: 0,
             created_at: now,
             heard: Time::LONG_AGO,
             echoed: now - ALIVE,
@@ -134,7 +140,13 @@ impl Peer {
     }
 
     /// Takes a pulse. Returns whether it told anything that decisions rest on.
-    pub fn on_pulse(&mut self, now: Time, own_session: u64, pulse: Pulse) -> bool {
+    pub fn on_pulse(
+        &mut self,
+        now: Time,
+        own_session: u64,
+        pulse: Pulse,
+        mut introduce: impl FnMut(Contact, &str),
+    ) -> bool {
         let echo = pulse.echo.filter(|(stamp, _)| {
             stamp.session == own_session && (self.created_at..=self.sent_at).contains(&stamp.at)
         });
@@ -160,7 +172,7 @@ impl Peer {
                 self.answered = now;
             }
         }
-        self.has_version = if echo.is_some() { pulse.has_version } else { 0 };
+        self.has = if echo.is_some() { pulse.has } else { Versions::default() };
         self.owes_reply |= pulse.wants_reply;
         if pulse.keep {
             self.kept_at = now;
@@ -169,20 +181,31 @@ impl Peer {
             pulse.owner_silence_ms.map(|silence| ms(silence.into()) + self.rtt.mean() / 2);
         self.witnessed = silence.map_or(Time::LONG_AGO, |silence| now - silence);
 
-        let news =
-            was_down || self.said != pulse.contest || self.card_version != pulse.card_version;
+        let is_new_card = self.got.card != pulse.card_version;
+        let news = was_down || self.said != pulse.contest || is_new_card;
         self.said = pulse.contest;
-        if self.card_version != pulse.card_version {
-            self.card_version = pulse.card.as_ref().map_or(0, |_| pulse.card_version);
-            self.card = pulse.card.map(|card| *card);
-            self.owes_reply = true;
+        if is_new_card {
+            (self.card, self.got.card, self.owes_reply) = (None, 0, true);
+        }
+        match pulse.enclosure {
+            Some(Enclosure::Card(card)) => {
+                (self.card, self.got.card) = (Some(*card), pulse.card_version)
+            }
+            Some(Enclosure::Chart(version, chart)) => {
+                (self.chart, self.got.chart) = (Some(chart), version)
+            }
+            Some(Enclosure::Introductions(last, members)) if self.court().is_some() => {
+                members.into_iter().for_each(|(contact, name)| introduce(contact, &name));
+                self.got.introductions = last;
+            }
+            _ => {}
         }
         news
     }
 
     fn begin_session(&mut self, session: u64) {
-        (self.session, self.card, self.card_version) = (Some(session), None, 0);
-        (self.to_say, self.owes_reply, self.introduced) = (ContestWords::default(), true, 0);
+        (self.session, self.card, self.got) = (Some(session), None, Versions::default());
+        (self.to_say, self.owes_reply) = (ContestWords::default(), true);
     }
 
     pub fn is_wanted(&self, now: Time) -> bool {
@@ -201,7 +224,7 @@ impl Peer {
             return Time::NEVER;
         }
         let retry = self.sent_at + self.retry_after(now);
-        let settled = self.has_version == card_version && self.card.is_some();
+        let settled = self.has.card == card_version && self.card.is_some();
         let routine = if settled { retry.max(self.echoed + IDLE) } else { retry };
         self.probe_every.map_or(routine, |every| routine.min(self.sent_at + every))
     }
@@ -216,21 +239,29 @@ impl Peer {
             wants_reply: asks,
             keep: self.is_wanted(now),
             card_version: voice.card_version,
-            card: (self.has_version != voice.card_version).then(|| Box::new(voice.card.clone())),
+            enclosure: self.enclosure(voice),
             // A pulse may answer a session that isn't believed yet, whose card this node lacks.
-            has_version: match self.received {
-                Some((stamp, _)) if Some(stamp.session) == self.session => self.card_version,
-                _ => 0,
+            has: match self.received {
+                Some((stamp, _)) if Some(stamp.session) == self.session => self.got,
+                _ => Versions::default(),
             },
             owner_silence_ms: voice.owner_silence_ms,
             contest: self.to_say,
-            // They take the room of the card.
-            introductions: match voice.card.court() {
-                Some(_) if self.has_version == voice.card_version => {
-                    voice.acquaintances.introduce(&mut self.introduced)
-                }
-                _ => Vec::new(),
-            },
+        }
+    }
+
+    fn enclosure(&mut self, voice: &Voice) -> Option<Enclosure> {
+        if self.has.card != voice.card_version {
+            return Some(Enclosure::Card(Box::new(voice.card.clone())));
+        }
+        let reign = voice.card.court()?.lineage.reign();
+        let lacks_chart = self.has.chart != voice.chart_version && self.card()?.follows(reign);
+        let (last, members) = voice.acquaintances.introduce(self.has.introductions);
+        // They take turns, so that a chart which keeps changing doesn't crowd out the rest.
+        self.sent_chart = lacks_chart && (members.is_empty() || !self.sent_chart);
+        match self.sent_chart {
+            true => Some(Enclosure::Chart(voice.chart_version, voice.chart.clone())),
+            false => (!members.is_empty()).then_some(Enclosure::Introductions(last, members)),
         }
     }
 }

@@ -5,6 +5,7 @@
 
 use super::acquaintances::Acquaintances;
 use super::card::{Card, Hello, Word};
+use super::chart::Chart;
 use super::peer::{Admission, Peer, Voice};
 use super::secret::Key;
 use super::{Action, Secret};
@@ -29,6 +30,7 @@ pub(super) enum Heard {
     Nothing,
     News,
     Denied,
+    Beacon(Vec<u8>),
     Mismatch { mismatch: Mismatch, settled: bool },
 }
 
@@ -41,6 +43,8 @@ pub(super) struct Peers {
     pub acquaintances: Acquaintances,
     card: Card,
     card_version: u32,
+    chart: Chart,
+    chart_version: u32,
     /// The card has changed, and nobody has been told.
     announce: bool,
     pub deadline: Time,
@@ -65,6 +69,8 @@ impl Peers {
             acquaintances: Acquaintances::default(),
             card,
             card_version: 1,
+            chart: Chart::default(),
+            chart_version: 0,
             announce: false,
             deadline: Time::LONG_AGO,
             settled: false,
@@ -102,13 +108,24 @@ impl Peers {
     }
 
     pub fn has_seen_card(&self, peer: &Peer) -> bool {
-        peer.has_version == self.card_version
+        peer.has.card == self.card_version
     }
 
     pub fn show(&mut self, card: Card) {
         if card != self.card {
             (self.card, self.announce) = (card, true);
             self.card_version = self.card_version.wrapping_add(1).max(1);
+        }
+    }
+
+    pub fn own_chart(&self) -> &Chart {
+        &self.chart
+    }
+
+    /// It goes out with the pulses that are sent anyway.
+    pub fn show_chart(&mut self, chart: Chart) {
+        if chart != self.chart {
+            (self.chart, self.chart_version) = (chart, self.chart_version.wrapping_add(1));
         }
     }
 
@@ -161,14 +178,17 @@ impl Peers {
     pub fn on_word(&mut self, now: Time, from: NodeId, word: Word, out: &mut Outbox) -> Heard {
         match (word, self.table.get_mut(&from)) {
             (Word::Hello(hello), _) => self.on_hello(now, from, &hello, out),
-            (Word::Pulse(mut pulse), Some(peer)) if peer.admission == Admission::Member => {
-                let introductions = std::mem::take(&mut pulse.introductions);
-                let news = peer.on_pulse(now, self.session, pulse);
-                for Contact { node, addrs } in
-                    introductions.iter().filter(|c| c.node != self.me && peer.court().is_some())
-                {
-                    self.acquaintances.note(now, *node, addrs, false);
-                }
+            (Word::Beacon(bytes), Some(peer)) if peer.live_card(now).is_some() => {
+                Heard::Beacon(bytes)
+            }
+            (Word::Pulse(pulse), Some(peer)) if peer.admission == Admission::Member => {
+                let news =
+                    peer.on_pulse(now, self.session, pulse, |Contact { node, addrs }, name| {
+                        if node != self.me {
+                            self.acquaintances.note(now, node, &addrs, false);
+                            self.acquaintances.name(node, name);
+                        }
+                    });
                 if peer.owes_reply {
                     self.deadline = now;
                 }
@@ -186,7 +206,7 @@ impl Peers {
                 *peer = Peer::foreign(now);
                 Heard::Denied
             }
-            (Word::Who | Word::Denied, _) => Heard::Nothing,
+            (Word::Who | Word::Denied | Word::Beacon(_), _) => Heard::Nothing,
         }
     }
 
@@ -250,6 +270,8 @@ impl Peers {
             session: self.session,
             card: &self.card,
             card_version: self.card_version,
+            chart: &self.chart,
+            chart_version: self.chart_version,
             owner_silence_ms,
             acquaintances: &self.acquaintances,
         };

@@ -1,6 +1,7 @@
 //! What a node says about itself: its card to the party, and its status and notices to the game.
 
 use super::card::{Card, Court, Courtier, Persona, Stance};
+use super::chart::initials;
 use super::{Failure, Member, Notice, Party, Phase, Role, Status, Ticket};
 use crate::Time;
 use crate::hosting::Contact;
@@ -25,6 +26,9 @@ impl<G: Game> Party<G> {
             claim: self.claim().filter(|_| !gone),
             leaving: self.departure.is_some(),
             yielded: self.yielded,
+            elected: self.elected(),
+            relays: self.gateway.is_open(),
+            holds_checkpoint: self.holds_checkpoint(),
         });
         if !self.status.phase.is_over() {
             self.set_status(self.work_out_status(now));
@@ -40,6 +44,8 @@ impl<G: Game> Party<G> {
             (.., Some(following)) => Stance::Following {
                 reign: following.reign,
                 owner: self.peers.contact(following.owner),
+                gateway: self.player.gateway().map(initials),
+                rival: self.rival(now, following.owner),
             },
             _ => Stance::Seeking {
                 fresh: self.is_fresh(),
@@ -78,6 +84,7 @@ impl<G: Game> Party<G> {
         });
         Court {
             lineage: owner.lineage().clone(),
+            is_resumed: self.throne.as_ref().is_some_and(|throne| throne.is_resumed),
             players: owner.world().seats().filter(|seat| seat.away_since.is_none()).count() as u16,
             owner: persona(self.me.node),
             backers: backers.collect(),
@@ -107,6 +114,7 @@ impl<G: Game> Party<G> {
         let role = match () {
             () if self.throne.is_some() => Role::Owner,
             () if stands_by && !self.has_departed() => Role::Standby,
+            () if self.is_server() && self.gateway.is_open() => Role::Gateway,
             () => Role::Player,
         };
         let member = |node, persona: &Persona| Member {
@@ -136,6 +144,7 @@ impl<G: Game> Party<G> {
     /// Stops the node for good.
     pub(super) fn end(&mut self, phase: Phase) {
         (self.throne, self.following, self.standby.copy) = (None, None, None);
+        self.gateway.take_checkpoint();
         self.set_status(Status { phase, epoch: self.status.epoch, ..Status::default() });
     }
 
@@ -148,6 +157,7 @@ impl<G: Game> Party<G> {
             self.resets = self.player.view().resets();
             self.notices.push_back(Notice::Reset);
             // A copy of the world that was left must not come back to life.
+            self.gateway.forget_checkpoint();
             if !self.standby.is_loaded() {
                 self.standby.copy = None;
             }

@@ -4,6 +4,7 @@
 //! then no longer showing itself as the owner. That standby takes over at once. A host that
 //! quits first waits to be replaced, so the world survives all its hosts quitting together.
 
+use super::chart::Charting;
 use super::following::Following;
 use super::merge::Contest;
 use super::placement::Placement;
@@ -34,6 +35,8 @@ pub(super) fn prompt<G: Game>() -> Duration {
 pub(super) struct Throne<G: Game> {
     pub owner: Owner<G>,
     pub since: Time,
+    pub is_resumed: bool,
+    pub charting: Charting,
     pub placement: Placement,
     pub contest: Option<Contest>,
     /// When a standby became much fitter.
@@ -70,7 +73,8 @@ impl<G: Game> Party<G> {
         self.departure.as_ref().is_some_and(|departure| departure.gone_at.is_some())
     }
 
-    pub(super) fn enthrone(&mut self, now: Time, owner: Owner<G>) {
+    pub(super) fn enthrone(&mut self, now: Time, mut owner: Owner<G>) {
+        owner.me = Some(self.me.node);
         if self.departure.is_none() {
             self.player.follow(now, self.me.node, owner.lineage().clone());
         }
@@ -81,6 +85,8 @@ impl<G: Game> Party<G> {
         self.throne = Some(Throne {
             owner,
             since: now,
+            is_resumed: false,
+            charting: Charting::default(),
             placement,
             contest,
             outdone_at,

@@ -67,6 +67,8 @@ pub enum Role {
     Owner,
     /// It holds a copy, and can take over.
     Standby,
+    /// It is an elected server: it carries the traffic of players near it, and holds a checkpoint.
+    Gateway,
     /// It only plays.
     #[default]
     Player,
@@ -77,6 +79,7 @@ impl fmt::Display for Role {
         f.pad(match self {
             Self::Owner => "owner",
             Self::Standby => "standby",
+            Self::Gateway => "gateway",
             Self::Player => "player",
         })
     }

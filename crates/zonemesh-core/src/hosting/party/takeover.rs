@@ -151,6 +151,7 @@ impl<G: Game> Party<G> {
     fn take_over(&mut self, now: Time) {
         let Some(copy) = self.standby.copy.take() else { return };
         let random = short_hash(self.draw().into());
-        self.enthrone(now, Owner::take_over(now, copy, self.me.node, random, MAX_PLAYERS));
+        let heir = (self.me.node, copy.next_epoch(self.me.node));
+        self.enthrone(now, Owner::take_over(now, copy, heir, random, MAX_PLAYERS));
     }
 }

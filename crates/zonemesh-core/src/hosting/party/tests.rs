@@ -1,4 +1,6 @@
+use super::acquaintances::Acquaintances;
 use super::card::*;
+use super::chart::{Chart, Part, Plot};
 use super::*;
 use crate::stream::MAX_DATAGRAM;
 use crate::world::{EntityId, Epoch, TickNo};
@@ -73,31 +75,43 @@ fn the_largest_pulse_fits_in_a_datagram() {
     };
     let court = Court {
         lineage,
+        is_resumed: false,
         players: 128,
         owner: persona,
         backers: [vec![backer; 3], vec![silent; 3]].concat(),
     };
     let card = Card {
-        addrs,
-        weight: 99,
         degree: 512,
         stance: Stance::Owning(court),
-        claim: None,
-        leaving: true,
         yielded: Some(reign),
+        elected: Some(Medium::Radio),
+        ..Card::first(addrs.clone(), 99)
     };
+    let plot = Plot { initials: [0; 4], part: Part::Player, uses: 0 };
+    let chart = Chart { plots: vec![plot; MAX_PLAYERS], appointed: vec![0; MAX_PLAYERS] };
+    let mut acquaintances = Acquaintances::default();
+    for node in (0..20).map(|number| contact(number).node) {
+        acquaintances.note(Time::START, node, &addrs, false);
+        acquaintances.name(node, &"n".repeat(Profile::MAX_NAME_BYTES));
+    }
+    let enclosures = [
+        Enclosure::Card(Box::new(card)),
+        Enclosure::Chart(u32::MAX, chart),
+        Enclosure::Introductions(u32::MAX, acquaintances.introduce(0).1),
+    ];
     let bid = Bid { number: u32::MAX, against: reign, score: Score { players: 128, ticks: tick } };
-    let pulse = Pulse {
-        stamp,
-        echo: Some((stamp, u32::MAX)),
-        wants_reply: true,
-        keep: true,
-        card_version: u32::MAX,
-        card: Some(Box::new(card)),
-        has_version: u32::MAX,
-        owner_silence_ms: None,
-        contest: ContestWords { bid: Some(bid), beaten: Some(u32::MAX) },
-        introductions: Vec::new(),
-    };
-    assert!(postcard::to_stdvec(&Word::Pulse(pulse)).unwrap().len() < MAX_DATAGRAM);
+    for enclosure in enclosures {
+        let pulse = Pulse {
+            stamp,
+            echo: Some((stamp, u32::MAX)),
+            wants_reply: true,
+            keep: true,
+            card_version: u32::MAX,
+            enclosure: Some(enclosure),
+            has: Versions { card: u32::MAX, chart: u32::MAX, introductions: u32::MAX },
+            owner_silence_ms: None,
+            contest: ContestWords { bid: Some(bid), beaten: Some(u32::MAX) },
+        };
+        assert!(postcard::to_stdvec(&Word::Pulse(pulse)).unwrap().len() < MAX_DATAGRAM);
+    }
 }

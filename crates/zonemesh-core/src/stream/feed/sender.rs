@@ -3,7 +3,9 @@
 //! An owner has one for each player, so what a tick touches lies within the struct, not behind
 //! pointers.
 
-use super::{Ack, FeedId, HEADER, LAST, LOG, Lane, PAYLOAD, REPEAT, SEGMENT, WINDOW, origin};
+use super::{
+    Ack, FeedId, HEADER, ID_SHIFT, LANE_SHIFT, LAST, Lane, PAYLOAD, REPEAT, SEGMENT, WINDOW, origin,
+};
 use crate::Time;
 use crate::codec::BitWriter;
 use crate::stream::{Rtt, TRANSPORT_OVERHEAD};
@@ -79,6 +81,11 @@ impl Sent {
 impl Sender {
     pub fn new(lane: Lane, attempt: u64) -> Self {
         let (id, base) = origin(attempt);
+        Self::from_number(lane, id, base)
+    }
+
+    /// Carries on another's feed from the segment with this number.
+    pub fn from_number(lane: Lane, id: FeedId, base: u16) -> Self {
         let (in_flight, unsent, backlog, spare, rtt, gauge) = Default::default();
         let (delivered_up_to, loss_seen_at) = (Time::LONG_AGO, Time::LONG_AGO);
         Self {
@@ -100,6 +107,24 @@ impl Sender {
         self.backlog
     }
 
+    /// The number that the next message's first segment will have.
+    #[inline]
+    pub fn next_number(&self) -> u16 {
+        self.base.wrapping_add((self.in_flight.len() + self.unsent.len()) as u16)
+    }
+
+    /// Whether all of a message could go at once, and nothing else would go with it.
+    pub fn has_room_for(&self, message: &BitWriter) -> bool {
+        let all_are_sent = self.in_flight.last().is_none_or(|sent| sent.first_at != Time::NEVER);
+        let segments = message.len().div_ceil(8 * PAYLOAD);
+        all_are_sent && self.unsent.is_empty() && self.in_flight.len() + segments <= WINDOW
+    }
+
+    /// When the oldest segment that isn't acknowledged was first sent.
+    pub fn waiting_since(&self) -> Option<Time> {
+        self.in_flight.first().map(|sent| sent.first_at)
+    }
+
     /// Starts to load the buffer that the next message will take.
     #[inline]
     pub fn prefetch(&self) {
@@ -112,14 +137,15 @@ impl Sender {
         let length = message.len().div_ceil(8);
         for start in (0..length).step_by(PAYLOAD) {
             let end = length.min(start + PAYLOAD);
-            let lane = if self.lane == Lane::Log { LOG } else { 0 };
+            let lane = (self.lane as u8) << LANE_SHIFT;
             let flags = SEGMENT | lane | if end == length { LAST } else { 0 };
-            let seq = self.base.wrapping_add((self.in_flight.len() + self.unsent.len()) as u16);
+            let seq = self.next_number();
             let mut datagram = std::mem::take(&mut self.spare);
             datagram.clear();
             datagram.reserve(HEADER + end - start);
             datagram.extend(
-                (u32::from(seq) << 16 | u32::from(self.id.0 << 4) | u32::from(flags)).to_le_bytes(),
+                (u32::from(seq) << 16 | u32::from(self.id.0 << ID_SHIFT) | u32::from(flags))
+                    .to_le_bytes(),
             );
             message.write_to(start..end, &mut datagram);
             let (first_at, last_at, repeats, doubled, acked) =
@@ -224,6 +250,15 @@ impl Sender {
             } else {
                 continue;
             }
+            sent.datagram[0] |= REPEAT;
+            sent.go(&mut self.gauge, &mut send);
+        }
+    }
+
+    /// Sends again all that isn't acknowledged, since the way that it took has failed.
+    pub fn resend(&mut self, now: Time, mut send: impl FnMut(&[u8])) {
+        for sent in self.in_flight.iter_mut().filter(|s| !s.acked && s.first_at != Time::NEVER) {
+            sent.last_at = now;
             sent.datagram[0] |= REPEAT;
             sent.go(&mut self.gauge, &mut send);
         }

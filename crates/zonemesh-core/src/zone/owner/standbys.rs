@@ -11,8 +11,8 @@ use crate::stream::{Ack, Encoded, FeedId, Lane, Repairs, Sender};
 use crate::time::ms;
 use crate::world::{Game, LedgerOf, NodeId, SetupKey, Step, TickNo, World};
 use crate::zone::Outbox;
+use crate::zone::copy::write_setups;
 use crate::zone::wire::{Message, Request, Roll};
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 /// A standby that takes in nothing for this long, and two round trips, is struck off.
@@ -265,18 +265,4 @@ impl<G: Game> Standbys<G> {
 /// Whether a standby has acknowledged something lately enough to be sent more.
 fn is_answering(now: Time, progress_at: Time, log: &Sender) -> bool {
     now - progress_at < QUIET + log.rtt.limit()
-}
-
-/// Writes the setups of open spaces that a standby lacks.
-fn write_setups<G: Game>(
-    world: &World<G>,
-    known: impl Iterator<Item = SetupKey>,
-    out: &mut BitWriter,
-) {
-    let mut known: BTreeSet<_> = known.collect();
-    for rules in world.all_rules().filter(|rules| known.insert(rules.key)) {
-        out.flag(true);
-        out.value(&rules.setup);
-    }
-    out.flag(false);
 }

@@ -3,10 +3,12 @@
 use super::QUIET;
 use super::frames::{Framer, Press};
 use super::inputs::InputQueue;
+use super::route::Route;
+use super::trunks::Trunks;
 use crate::Time;
 use crate::cache::prefetch;
 use crate::codec::{BitReader, from_bytes};
-use crate::stream::{Ack, Budget, FeedId, Lane, Repairs, Sender};
+use crate::stream::{Ack, Budget, Lane, Repairs, Sender};
 use crate::world::{Game, NodeId, Refusal, SeatNo, TickNo, World, tick_period};
 use crate::zone::Outbox;
 use crate::zone::wire::{Application, Message, Request};
@@ -29,6 +31,7 @@ pub(super) struct Subscriber<G: Game> {
     pub heard: Time,
     pub stage: Stage<G>,
     pub feed: Sender,
+    pub route: Option<Box<Route>>,
     budget: Budget,
     pub framer: Framer<G>,
 }
@@ -41,6 +44,7 @@ impl<G: Game> Subscriber<G> {
             heard: now,
             stage: Stage::Applying(vec![None; parts]),
             feed: Sender::new(Lane::Frames, request.attempt),
+            route: None,
             budget: Budget::new(now),
             framer: Framer::default(),
         }
@@ -81,16 +85,7 @@ impl<G: Game> Subscriber<G> {
     }
 
     #[inline]
-    pub fn on_uplink(
-        &mut self,
-        now: Time,
-        (feed, ack): (FeedId, Ack),
-        turns: &mut BitReader,
-        out: &mut Outbox,
-    ) {
-        if feed != self.feed.id {
-            return;
-        }
+    pub fn on_uplink(&mut self, now: Time, ack: Ack, turns: &mut BitReader, out: &mut Outbox) {
         match &mut self.stage {
             Stage::Seated(_, inputs) => _ = inputs.receive(now, turns),
             _ => self.repeat_refusal(out),
@@ -98,6 +93,18 @@ impl<G: Game> Subscriber<G> {
         self.heard = now;
         self.feed.on_ack(now, ack);
         self.feed.transmit(now, |datagram| out.send(self.node, datagram));
+    }
+
+    /// Takes the player's word on which gateway it uses.
+    #[inline]
+    pub fn reroute(&mut self, now: Time, gateway: Option<NodeId>, out: &mut Outbox) {
+        if gateway == self.route.as_ref().map(|route| route.gateway) {
+            return;
+        }
+        self.route = gateway.map(|gateway| Box::new(Route::new(now, gateway)));
+        if gateway.is_none() {
+            self.feed.resend(now, |datagram| out.send(self.node, datagram));
+        }
     }
 
     /// Starts to load what [`serve`](Self::serve) will reach through pointers.
@@ -115,9 +122,9 @@ impl<G: Game> Subscriber<G> {
     pub fn serve(
         &mut self,
         now: Time,
-        world: &World<G>,
-        confirmed: TickNo,
+        (world, confirmed): (&World<G>, TickNo),
         press: &mut Press,
+        trunks: Option<&mut Trunks<G>>,
         out: &mut Outbox,
     ) {
         let Stage::Seated(no, inputs) = &self.stage else { return };
@@ -128,23 +135,25 @@ impl<G: Game> Subscriber<G> {
         } else {
             1
         };
+        let mut relay = self.route.as_mut().zip(trunks);
+        press.cells.quotes = relay.is_some().then(Vec::new);
+        let notes = (confirmed, inputs.pace, self.budget.capacity_kb_s());
         if self.feed.backlog() < room
-            && self
-                .framer
-                .write(
-                    (world, *no),
-                    (confirmed, inputs.pace, self.budget.capacity_kb_s()),
-                    allowance,
-                    press,
-                )
-                .is_some()
+            && self.framer.write((world, *no), notes, allowance, press).is_some()
         {
-            self.feed.push(&press.bits);
+            match relay.as_mut().zip(press.cells.quotes.as_ref()) {
+                Some(((route, trunks), quotes)) => {
+                    route.push(now, (&press.bits, quotes), &mut self.feed, trunks)
+                }
+                None => self.feed.push(&press.bits),
+            }
         }
         if self.heard > now - QUIET {
             let repairs =
                 if self.budget.is_limited() { Repairs::Sparing } else { Repairs::Insured(period) };
-            self.feed.repair(now, repairs, |datagram| out.send(self.node, datagram));
+            if relay.is_none_or(|(route, _)| !route.sees_to_repairs(now, &self.feed)) {
+                self.feed.repair(now, repairs, |datagram| out.send(self.node, datagram));
+            }
             self.feed.transmit(now, |datagram| out.send(self.node, datagram));
         }
     }

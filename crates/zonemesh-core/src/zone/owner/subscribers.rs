@@ -5,13 +5,15 @@
 
 use super::frames::Press;
 use super::subscriber::{Stage, Subscriber};
+use super::trunks::Trunks;
 use crate::Time;
 use crate::cache::prefetch;
 use crate::codec::BitReader;
+use crate::stream::{Ack, FeedId};
 use crate::time::ms;
 use crate::world::{DROP_AFTER, Game, News, NodeId, Refusal, SeatNo, Step, TickNo, Turn, World};
 use crate::zone::Outbox;
-use crate::zone::wire::{Application, MAX_JOIN_PARTS, Message, Request};
+use crate::zone::wire::{Application, MAX_JOIN_PARTS, Message, Relayed, Request};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
@@ -33,12 +35,13 @@ pub(super) struct Subscribers<G: Game> {
     order: Vec<usize>,
     news: Vec<News<G::Entity>>,
     press: Press,
+    pub trunks: Trunks<G>,
 }
 
 impl<G: Game> Subscribers<G> {
     pub fn new(max_players: usize) -> Self {
-        let (all, places, order, news, press) = Default::default();
-        Self { max_players, all, places, order, news, press }
+        let (all, places, order, news, press, trunks) = Default::default();
+        Self { max_players, all, places, order, news, press, trunks }
     }
 
     pub fn seated(&self) -> impl Iterator<Item = (NodeId, Time)> {
@@ -136,11 +139,50 @@ impl<G: Game> Subscribers<G> {
     #[inline]
     pub fn on_uplink(&mut self, now: Time, from: NodeId, bytes: &[u8], out: &mut Outbox) {
         let mut bits = BitReader::new(bytes);
-        let Ok((feed, ack)) = bits.value() else { return };
-        match self.place_of(from) {
-            Some(place) => self.all[place].on_uplink(now, (feed, ack), &mut bits, out),
+        let Ok((feed, ack, gateway)) = bits.value() else { return };
+        match self.place_of(from).map(|place| &mut self.all[place]) {
+            Some(subscriber) if subscriber.feed.id == feed => {
+                subscriber.on_uplink(now, ack, &mut bits, out);
+                subscriber.reroute(now, gateway, out);
+            }
+            Some(_) => {}
             None => Message::Forgotten { feed }.send(from, out),
         }
+    }
+
+    /// Takes the uplinks of the players who have named `gateway`.
+    pub fn on_relayed(
+        &mut self,
+        now: Time,
+        gateway: NodeId,
+        (id, ack): (FeedId, Ack),
+        uplinks: &[Relayed],
+        out: &mut Outbox,
+    ) {
+        if self.trunks.on_ack(now, gateway, (id, ack), out).is_none() {
+            return Message::Closed { feed: id }.send(gateway, out);
+        }
+        uplinks.iter().for_each(|relayed| _ = self.take_relayed(now, (gateway, id), relayed, out));
+    }
+
+    fn take_relayed(
+        &mut self,
+        now: Time,
+        (gateway, id): (NodeId, FeedId),
+        &Relayed { slot, player, uplink }: &Relayed,
+        out: &mut Outbox,
+    ) -> Option<()> {
+        let known = self.trunks.get(gateway, id)?.slots.get(&slot).copied();
+        let place = self.place_of(known.or(player)?)?;
+        let (subscriber, mut bits) = (&mut self.all[place], BitReader::new(uplink));
+        let (feed, ack, _): (FeedId, _, Option<NodeId>) = bits.value().ok()?;
+        let route = subscriber.route.as_mut().filter(|route| route.gateway == gateway);
+        route.filter(|_| feed == subscriber.feed.id)?.on_uplink(now, id, slot);
+        if known.is_none() {
+            self.trunks.get(gateway, id)?.assign(slot, subscriber.node);
+        }
+        subscriber.on_uplink(now, ack, &mut bits, out);
+        Some(())
     }
 
     /// Puts each player's turn in its seat, and returns the news of players for the tick.
@@ -210,11 +252,18 @@ impl<G: Game> Subscribers<G> {
         out: &mut Outbox,
     ) {
         if let Some(place) = self.place_of(player) {
-            self.all[place].serve(now, world, confirmed, &mut self.press, out);
+            self.all[place].serve(now, (world, confirmed), &mut self.press, None, out);
         }
     }
 
-    pub fn serve_all(&mut self, now: Time, world: &World<G>, confirmed: TickNo, out: &mut Outbox) {
+    /// `is_host` tells the gateways that need no checkpoint.
+    pub fn serve_all(
+        &mut self,
+        now: Time,
+        (world, confirmed): (&World<G>, TickNo),
+        is_host: impl Fn(NodeId) -> bool,
+        out: &mut Outbox,
+    ) {
         let recently = now - FORGET_AFTER;
         self.retain(|subscriber| match subscriber.stage {
             Stage::Seated(no, _) => {
@@ -233,7 +282,9 @@ impl<G: Game> Subscribers<G> {
             after(3).inspect(|&later| prefetch(later));
             after(2).inspect(|later| later.prefetch(world));
             after(1).inspect(|next| next.framer.prefetch_avatar(world));
-            self.all[place].serve(now, world, confirmed, &mut self.press, out);
+            let trunks = Some(&mut self.trunks);
+            self.all[place].serve(now, (world, confirmed), &mut self.press, trunks, out);
         }
+        self.trunks.send(now, (world, confirmed, &self.press.cells), is_host, out);
     }
 }

@@ -1,0 +1,187 @@
+//! A gateway's players: it passes their frames on, by unicast or in a cast, and repairs what the
+//! last hop loses.
+
+use crate::Time;
+use crate::codec::BitWriter;
+use crate::stream::{Ack, FeedId, Lane, Recipe, Repairs, Sender};
+use crate::time::ms;
+use crate::world::NodeId;
+use crate::zone::Outbox;
+use crate::zone::bundle::{MAX_CLIENTS, Order, Slot};
+use crate::zone::cast::{self, Keys};
+use crate::zone::wire::{Hearing, Message};
+use std::time::Duration;
+
+/// A player that has been silent this long has gone to another gateway.
+const FORGET_AFTER: Duration = ms(1000);
+/// The gateway vouches for a player's frames for this long after the last.
+const VOUCH_FOR: Duration = ms(400);
+/// A cast is tried out by sending its frames by unicast too: soon again for a newcomer, and now
+/// and then for all, so that a player can tell when casts have become slow.
+const QUICK_TRIAL: Duration = ms(250);
+const QUICK_TRIALS: u32 = 8;
+const TRIAL: Duration = ms(2000);
+/// One listener is better served by unicast, which radios send faster and repeat by themselves.
+const LEAST_LISTENERS: usize = 2;
+/// The owner never has more frames than this on their way.
+const MAX_BACKLOG: usize = 64;
+
+pub(super) struct Client {
+    pub node: NodeId,
+    pub slot: Slot,
+    feed: FeedId,
+    /// Once the owner has sent a frame for the slot.
+    sender: Option<Sender>,
+    pub heard: Time,
+    served: Time,
+    hearing: Hearing,
+    trials: u32,
+    /// Its newest uplink, until that is passed on.
+    pub uplink: Option<Vec<u8>>,
+}
+
+impl Client {
+    pub fn is_known_to_owner(&self) -> bool {
+        self.sender.is_some()
+    }
+
+    fn repair(&mut self, now: Time, period: Duration, out: &mut Outbox) {
+        let Some(sender) = &mut self.sender else { return };
+        sender.repair(now, Repairs::Insured(period), |datagram| out.send(self.node, datagram));
+    }
+}
+
+pub(super) struct Clients {
+    pub all: Vec<Client>,
+    secret: [u8; 32],
+    period: Duration,
+    slots: Slot,
+    casts: u32,
+    /// When newcomers, and all listeners, were last sent a trial.
+    tried_at: [Time; 2],
+}
+
+impl Clients {
+    /// `secret` must be new.
+    pub fn new(secret: [u8; 32], period: Duration) -> Self {
+        Self { all: Vec::new(), secret, period, slots: 0, casts: 0, tried_at: [Time::LONG_AGO; 2] }
+    }
+
+    fn key(&self, of: Option<Slot>) -> [u8; 32] {
+        let name = of.map_or(u64::MAX, u64::from);
+        blake3::keyed_hash(&self.secret, &name.to_le_bytes()).into()
+    }
+
+    pub fn on_uplink(
+        &mut self,
+        now: Time,
+        (node, feed, ack): (NodeId, FeedId, Ack),
+        (hearing, asks): (Hearing, bool),
+        uplink: &[u8],
+        out: &mut Outbox,
+    ) {
+        self.all.retain(|client| client.node != node || client.feed == feed);
+        if self.all.iter().all(|client| client.node != node) {
+            let Some(next) = self.slots.checked_add(1).filter(|_| self.all.len() < MAX_CLIENTS)
+            else {
+                return;
+            };
+            let (slot, served) = (std::mem::replace(&mut self.slots, next), Time::LONG_AGO);
+            let (sender, trials, uplink) = Default::default();
+            self.all.push(Client {
+                node,
+                slot,
+                feed,
+                sender,
+                heard: now,
+                served,
+                hearing,
+                trials,
+                uplink,
+            });
+        }
+        let Some(client) = self.all.iter_mut().find(|client| client.node == node) else { return };
+        (client.heard, client.hearing, client.uplink) = (now, hearing, Some(uplink.to_vec()));
+        client.sender.iter_mut().for_each(|sender| _ = sender.on_ack(now, ack));
+        if asks && now - client.served < VOUCH_FOR {
+            client.repair(now, self.period, out);
+            Message::Relaying { feed }.send(node, out);
+        }
+    }
+
+    /// Passes on one tick's frames.
+    pub fn serve(&mut self, now: Time, pool: &BitWriter, orders: &[Order], out: &mut Outbox) {
+        self.all.retain(|client| now - client.heard < FORGET_AFTER);
+        let mut served = Vec::new();
+        for Order { slot, first, recipe } in orders {
+            let Ok(place) = self.all.binary_search_by_key(slot, |client| client.slot) else {
+                continue;
+            };
+            let client = &mut self.all[place];
+            let Some(first) = first.or(client.sender.as_ref().map(Sender::next_number)) else {
+                continue;
+            };
+            client.sender.take_if(|old| old.next_number() != first || old.backlog() > MAX_BACKLOG);
+            client.repair(now, self.period, out);
+            let fresh = || Sender::from_number(Lane::Relayed, client.feed, first);
+            client.sender.get_or_insert_with(fresh).push(&recipe.cook(pool));
+            client.served = now;
+            served.push((place, first, recipe));
+        }
+        let reached = self.cast(now, pool, &served, out);
+        for (place, ..) in served {
+            let Client { node, sender: Some(sender), .. } = &mut self.all[place] else { continue };
+            let is_reached = reached.contains(&place);
+            sender.transmit(now, |datagram| _ = (!is_reached).then(|| out.send(*node, datagram)));
+        }
+    }
+
+    /// Sends a cast if one is of use. Returns the places of the players who need nothing else.
+    fn cast(
+        &mut self,
+        now: Time,
+        pool: &BitWriter,
+        served: &[(usize, u16, &Recipe)],
+        out: &mut Outbox,
+    ) -> Vec<usize> {
+        let listeners = |is_wanted: fn(Hearing) -> bool| -> Vec<_> {
+            served.iter().filter(|&&(place, ..)| is_wanted(self.all[place].hearing)).collect()
+        };
+        let mut tuned = listeners(|hearing| matches!(hearing, Hearing::On(_)));
+        let mut untuned = listeners(|hearing| hearing == Hearing::Listening);
+        let all_are_tried = now - self.tried_at[1] >= TRIAL;
+        let some_are_tried = now - self.tried_at[0] >= QUICK_TRIAL;
+        let is_worth_trying = tuned.len() + untuned.len() >= LEAST_LISTENERS;
+        untuned.retain(|&&(place, ..)| {
+            all_are_tried || (some_are_tried && self.all[place].trials < QUICK_TRIALS)
+        });
+        let is_idle = tuned.len() < LEAST_LISTENERS && untuned.is_empty();
+        let Some(number) = self.casts.checked_add(1).filter(|_| is_worth_trying && !is_idle) else {
+            return Vec::new();
+        };
+        self.casts = number;
+        self.tried_at[0] = if untuned.is_empty() { self.tried_at[0] } else { now };
+        self.tried_at[1] = if all_are_tried { now } else { self.tried_at[1] };
+
+        let group = self.key(None);
+        let keys_of = |clients: &Self, place: usize| {
+            let slot = clients.all[place].slot;
+            Keys { slot, group, own: clients.key(Some(slot)) }
+        };
+        for &&(place, ..) in &untuned {
+            let Client { node, feed, .. } = self.all[place];
+            Message::Tune { feed, keys: keys_of(self, place) }.send(node, out);
+            self.all[place].trials += 1;
+        }
+        let all = || tuned.iter().chain(&untuned);
+        let orders = all().map(|&&(place, first, recipe)| (keys_of(self, place), first, recipe));
+        let Some(datagrams) = cast::write((&group, number), pool, orders) else {
+            return Vec::new();
+        };
+        let routes =
+            all().fold(0, |routes, &&(place, ..)| routes | self.all[place].hearing.routes());
+        datagrams.into_iter().for_each(|datagram| out.cast(routes, datagram));
+        tuned.retain(|_| !all_are_tried);
+        tuned.into_iter().map(|&(place, ..)| place).collect()
+    }
+}
