@@ -1,7 +1,7 @@
 //! The machine's network adapters: where to send beacons, and which addresses to give out.
 
 use netdev::Interface;
-use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 
 #[derive(Clone, PartialEq)]
 pub(crate) struct Adapter {
@@ -11,11 +11,11 @@ pub(crate) struct Adapter {
     pub is_local: bool,
 }
 
-impl Adapter {
-    pub fn ipv4(&self) -> Option<Ipv4Addr> {
-        self.addrs
-            .iter()
-            .find_map(|addr| if let IpAddr::V4(addr) = addr { Some(*addr) } else { None })
+/// Whether a router would carry a packet to `ip`.
+pub(crate) fn is_routable(ip: IpAddr) -> bool {
+    match ip {
+        IpAddr::V4(ip) => !ip.is_loopback() && !ip.is_link_local(),
+        IpAddr::V6(ip) => !ip.is_loopback() && !ip.is_unicast_link_local(),
     }
 }
 
@@ -42,15 +42,37 @@ pub(crate) fn survey(only: Option<IpAddr>) -> Vec<Adapter> {
 }
 
 /// Where others can reach the sockets in `bound`. Every adapter's first address comes before any
-/// adapter's second, since only the first few are given out.
+/// adapter's second, since only the first few are given out. The address that a routed mesh puts
+/// on the loopback adapter counts as a first one.
 pub(crate) fn addresses(adapters: &[Adapter], bound: &[SocketAddr]) -> Vec<SocketAddr> {
     let port_for = |ip: IpAddr| {
         bound.iter().find(|socket| socket.is_ipv4() == ip.is_ipv4()).map(SocketAddr::port)
     };
     // A link-local IPv6 address means nothing without an adapter's number, which only holds here.
     let travels = |ip: &&IpAddr| !matches!(ip, IpAddr::V6(ip) if ip.is_unicast_link_local());
-    let mut ranked: Vec<_> =
-        adapters.iter().flat_map(|a| a.addrs.iter().filter(travels).enumerate()).collect();
+    let mut ranked = Vec::new();
+    for adapter in adapters {
+        let (own, others): (Vec<&IpAddr>, Vec<_>) =
+            adapter.addrs.iter().filter(travels).partition(|ip| ip.is_loopback());
+        ranked.extend(others.into_iter().enumerate().chain(own.into_iter().enumerate()));
+    }
     ranked.sort_by_key(|&(nth, _)| nth);
     ranked.into_iter().filter_map(|(_, &ip)| Some(SocketAddr::new(ip, port_for(ip)?))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_meshs_address_on_loopback_is_given_out_ahead_of_second_addresses() {
+        let adapters =
+            ["fe80::1", "10.0.0.1 fd00::1 fd00::2", "127.0.0.1 ::1 fd77::1"].map(|ips| {
+                let addrs = ips.split(' ').map(|ip| ip.parse().unwrap()).collect();
+                Adapter { index: 0, addrs, is_local: true }
+            });
+        let bound = ["0.0.0.0:4", "[::]:6"].map(|addr| addr.parse().unwrap());
+        let given: Vec<_> = addresses(&adapters, &bound).iter().map(|a| a.to_string()).collect();
+        assert_eq!(given[..3], ["10.0.0.1:4", "[fd77::1]:6", "127.0.0.1:4"]);
+    }
 }

@@ -1,45 +1,39 @@
 //! The node's thread: it feeds the protocol with the clock and the sockets, and carries out what
 //! the protocol asks.
 
-use crate::adapters::{self, Adapter};
-use crate::beacons::Beacons;
+mod publish;
+
+use crate::adapters;
+use crate::complaints::Complaints;
+use crate::factors::Scale;
 use crate::hosting::Admission;
 use crate::identity::Identity;
+use crate::inbox::{Inbound, Inbox, Inlet};
 use crate::mailbox::Mailbox;
+use crate::members::MemberFile;
+use crate::multicast::Multicast;
 use crate::setups::SetupCache;
 use crate::transport::Transport;
-use crate::{Error, Hosting, random, weight};
-use bytes::Bytes;
-use iroh::endpoint::Connection;
-use std::io::Write;
-use std::net::{IpAddr, SocketAddr};
+use crate::{Error, Hosting, Traffic, WeightFactors, random, weight};
+use std::net::IpAddr;
 use std::sync::Arc;
-use std::thread::JoinHandle;
 use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 use zonemesh_core::hosting::Contact;
-use zonemesh_core::hosting::party::{Action, Config, Entry, Notice, Party};
+use zonemesh_core::hosting::party::{Action, Config, Entry, Party};
 use zonemesh_core::{Game, NodeId, Time};
 
-const MAX_INBOUND: usize = 4096;
 const SURVEY_EVERY: Duration = Duration::from_secs(2);
 /// The machine is weighed in one survey of this many.
 const WEIGH_EVERY: u32 = 5;
 /// After a wake-up this late, sockets are read before any silence is judged.
 const LATE: Duration = Duration::from_millis(10);
 
-pub(crate) type Inlet = mpsc::Sender<Inbound>;
-
-pub(crate) enum Inbound {
-    Connected(Connection),
-    Datagram(NodeId, Bytes),
-    Beacon(SocketAddr, Vec<u8>),
-    Survey(Vec<Adapter>, Option<u8>),
-}
-
 pub(crate) enum Command {
     SetWeight(u8),
+    SetFactors(WeightFactors),
+    ChooseServer(Option<NodeId>),
     Leave,
     Abandon,
 }
@@ -47,15 +41,18 @@ pub(crate) enum Command {
 pub(crate) struct Driver<G: Game> {
     party: Party<G>,
     transport: Transport,
-    beacons: Beacons,
-    inbound: mpsc::Receiver<Inbound>,
+    multicast: Multicast,
+    inbox: Inbox,
     mailbox: Arc<Mailbox<G>>,
-    weight_is_measured: bool,
+    scale: Scale,
     setups: Option<SetupCache>,
+    members: Option<MemberFile>,
+    traffic: Traffic,
     /// The last turn that the mailbox knows of.
     turns_made: u64,
-    /// The thread that prints the last complaint, and when it began.
-    complaint: Option<(JoinHandle<()>, Time)>,
+    next_mesh: Time,
+    mesh_drawn_at: Time,
+    complaints: Complaints,
     _identity: Identity,
 }
 
@@ -66,26 +63,27 @@ impl<G: Game> Driver<G> {
         setup: G::Setup,
         mailbox: Arc<Mailbox<G>>,
     ) -> Result<Self, Error> {
-        let (inlet, inbound) = mpsc::channel(MAX_INBOUND);
+        let (inlets, inbox) = Inbox::new();
+        let inlet = inlets.others.clone();
         let transport = Transport::open(identity.key.clone(), hosting.bind, inlet.clone()).await?;
         let only = hosting.bind.map(|addr| addr.ip()).filter(|ip| !ip.is_unspecified());
         let has_ticket = matches!(&admission.entry, Entry::Join(members) if !members.is_empty());
-        let mut beacons = match hosting
-            .beacons
-            .then(|| Beacons::open(hosting.bind.map(|addr| addr.ip()), &inlet))
-        {
+        let mut multicast = Multicast::new(inlets);
+        match hosting.beacons.then(|| multicast.open(hosting.bind.map(|addr| addr.ip()))) {
             Some(Err(error)) if !has_ticket => return Err(error),
-            opened => opened.and_then(Result::ok).unwrap_or_default(),
-        };
+            _ => {}
+        }
         let adapters = adapters::survey(only);
-        beacons.use_adapters(&adapters);
-        let weight = hosting.weight.unwrap_or_else(|| weight::measure(None));
-        tokio::spawn(survey(only, hosting.weight.is_none().then_some(weight), inlet));
+        multicast.use_adapters(&adapters);
+        let scale = Scale::new(hosting.weight, hosting.factors);
+        tokio::spawn(survey(only, scale.measured(), inlet));
 
         let node = NodeId::from_bytes(*identity.key.public().as_bytes());
         let me = Contact { node, addrs: adapters::addresses(&adapters, &transport.bound()) };
         let Admission { secret, entry, .. } = admission;
-        let (profile, (mesh, remembered)) = (hosting.profile, Default::default());
+        let members = hosting.data_dir.as_deref().map(|dir| MemberFile::new(dir, &secret, node));
+        let remembered = members.iter().flat_map(MemberFile::load).collect();
+        let (weight, profile, mesh) = (scale.weight(), hosting.profile, hosting.mesh);
         let config =
             Config { me, seed: random()?, secret, entry, weight, profile, setup, mesh, remembered };
         let mut party = Party::new(mailbox.now(), config);
@@ -98,13 +96,17 @@ impl<G: Game> Driver<G> {
         Ok(Self {
             party,
             transport,
-            beacons,
-            inbound,
+            multicast,
+            inbox,
             mailbox,
-            weight_is_measured: hosting.weight.is_none(),
+            scale,
             setups,
+            members,
+            traffic: Traffic::default(),
             turns_made: 0,
-            complaint: None,
+            next_mesh: Time::START,
+            mesh_drawn_at: Time::START,
+            complaints: Complaints::default(),
             _identity: identity,
         })
     }
@@ -125,7 +127,7 @@ impl<G: Game> Driver<G> {
                 }
                 tokio::select! {
                     biased;
-                    Some(inbound) = self.inbound.recv() => self.take(inbound),
+                    Some(inbound) = self.inbox.next() => self.take(inbound),
                     () = &mut alarm => {}
                     Some(command) = commands.recv() => if !self.obey(command) { return },
                 }
@@ -143,18 +145,23 @@ impl<G: Game> Driver<G> {
             self.step();
         }
         self.transport.close().await;
+        if let Some(members) = &mut self.members {
+            members.flush().await;
+            members.store(self.party.remembered());
+            members.flush().await;
+        }
     }
 
     /// Returns whether to go on.
     fn obey(&mut self, command: Command) -> bool {
         match command {
-            Command::SetWeight(weight) => {
-                self.weight_is_measured = false;
-                self.party.set_weight(weight);
-            }
+            Command::SetWeight(weight) => self.scale.give(weight),
+            Command::SetFactors(factors) => self.scale.set_factors(factors),
+            Command::ChooseServer(server) => self.party.choose_server(server),
             Command::Leave => self.party.leave(self.now()),
             Command::Abandon => return false,
         }
+        self.party.set_weight(self.scale.weight());
         true
     }
 
@@ -162,14 +169,22 @@ impl<G: Game> Driver<G> {
         let now = self.now();
         match inbound {
             Inbound::Connected(connection) => self.transport.adopt(connection),
-            Inbound::Datagram(from, bytes) => self.party.handle_datagram(now, from, &bytes),
+            Inbound::Datagram(from, bytes) => {
+                self.traffic.received_bytes += bytes.len() as u64;
+                self.party.handle_datagram(now, from, &bytes);
+            }
             Inbound::Beacon(source, bytes) => self.party.handle_beacon(now, source, &bytes),
+            Inbound::Cast(bytes) => {
+                if let Some((&route, cast)) = bytes.split_first() {
+                    self.party.handle_cast(now, route, cast);
+                }
+            }
             Inbound::Survey(adapters, weight) => {
-                self.beacons.use_adapters(&adapters);
+                self.multicast.use_adapters(&adapters);
                 self.party.set_addrs(&adapters::addresses(&adapters, &self.transport.bound()));
-                weight
-                    .filter(|_| self.weight_is_measured)
-                    .inspect(|&weight| self.party.set_weight(weight));
+                weight.inspect(|&weight| self.scale.note_measurement(weight));
+                self.party.set_weight(self.scale.weight());
+                self.members.iter_mut().for_each(|file| file.store(self.party.remembered()));
                 self.transport.drop_strangers(|node| self.party.knows(node));
                 self.mailbox.lock().ticket = self.party.ticket().to_string();
             }
@@ -177,8 +192,8 @@ impl<G: Game> Driver<G> {
     }
 
     fn step(&mut self) {
-        for _ in 0..self.inbound.len() {
-            self.inbound.try_recv().into_iter().for_each(|inbound| self.take(inbound));
+        while let Some(inbound) = self.inbox.try_next() {
+            self.take(inbound);
         }
         let now = self.now();
         if now >= self.party.player().next_turn() {
@@ -188,69 +203,31 @@ impl<G: Game> Driver<G> {
             contents.outlook = contents.draws_scenes.then(|| self.party.player().outlook());
         }
         self.party.advance(now);
+        self.send();
+        self.publish();
+    }
+
+    /// Beacons go first, and game traffic behind them.
+    fn send(&mut self) {
+        let mut casts = Vec::new();
         while let Some(action) = self.party.poll_action() {
             match action {
                 Action::Dial(contact) => self.transport.dial(&contact),
                 Action::HangUp(node) => self.transport.hang_up(node),
-                Action::Beacon(bytes) | Action::Query(bytes) => self.beacons.broadcast(&bytes),
-                Action::Cast(_) => {}
-                Action::Reply(to, bytes) => self.beacons.reply(to, &bytes),
+                Action::Beacon(bytes) => self.multicast.beacon(&bytes),
+                Action::Query(bytes) => self.multicast.query(&bytes),
+                Action::Reply(to, bytes) => self.multicast.reply(to, &bytes),
+                Action::Cast(cast) => casts.push(cast),
             }
         }
-        self.party.outbox().iter().for_each(|(to, datagram)| self.transport.send(to, datagram));
+        for cast in casts {
+            self.traffic.cast_bytes += (self.multicast.cast(&cast) * cast.bytes.len()) as u64;
+        }
+        for (to, datagram) in self.party.outbox().iter() {
+            self.traffic.sent_bytes += datagram.len() as u64;
+            self.transport.send(to, datagram);
+        }
         self.party.outbox().clear();
-        self.publish();
-    }
-
-    fn publish(&mut self) {
-        let notices: Vec<_> = std::iter::from_fn(|| self.party.poll_notice()).collect();
-        notices.iter().for_each(|notice| self.complain(notice));
-        let hosts_changed = notices.iter().any(|notice| matches!(notice, Notice::Status(_)));
-        let (now, ticket) = (self.now(), hosts_changed.then(|| self.party.ticket().to_string()));
-        let player = self.party.player_mut();
-        let views: Vec<_> = player.take_views().collect();
-        let has_news = !(views.is_empty() && notices.is_empty());
-        if player.turns_made() == std::mem::replace(&mut self.turns_made, player.turns_made())
-            && !has_news
-        {
-            return;
-        }
-        for (key, bytes) in player.take_setups() {
-            if let Some(cache) = &self.setups {
-                cache.store(key, bytes);
-            }
-        }
-        let mut contents = self.mailbox.lock();
-        notices.into_iter().for_each(|notice| contents.put_notice(notice));
-        player.take_events().into_iter().for_each(|event| contents.put_event(event));
-        views.into_iter().for_each(|view| contents.put_view(now, view));
-        ticket.into_iter().for_each(|ticket| contents.ticket = ticket);
-        contents.outlook = contents.draws_scenes.then(|| player.outlook());
-        drop(contents);
-        if has_news {
-            self.mailbox.changed.notify_all();
-        }
-    }
-
-    /// A bug in the game is printed, as its panic would have been, since a game needn't take
-    /// notices. One that strikes on every tick mustn't flood the terminal, and a terminal that is
-    /// full or gone mustn't stop a host.
-    fn complain(&mut self, notice: &Notice) {
-        let bug = match notice {
-            Notice::Fault(fault) => fault.to_string(),
-            Notice::NotSent(problem) => problem.to_string(),
-            _ => return,
-        };
-        let now = self.now();
-        if self
-            .complaint
-            .as_ref()
-            .is_none_or(|(last, at)| last.is_finished() && now - *at > Duration::from_secs(1))
-        {
-            let print = move || _ = writeln!(std::io::stderr(), "zonemesh: {bug}");
-            self.complaint =
-                std::thread::Builder::new().spawn(print).ok().map(|thread| (thread, now));
-        }
     }
 }
 

@@ -1,10 +1,12 @@
 //! A game's choice of how it is hosted, and this node's settings.
 
-use crate::{Error, random};
+use crate::{Error, WeightFactors, random};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use zonemesh_core::Replicated;
-use zonemesh_core::hosting::party::{Code, Entry, MAX_WEIGHT, Secret, Ticket};
+use zonemesh_core::hosting::party::{
+    Code, Delivery, Entry, MAX_WEIGHT, MeshSettings, Rule, Secret, Ticket,
+};
 use zonemesh_core::world::Profile;
 
 #[derive(Clone)]
@@ -24,6 +26,8 @@ pub struct Hosting {
     pub(crate) profile: Profile,
     pub(crate) beacons: bool,
     pub(crate) weight: Option<u8>,
+    pub(crate) factors: WeightFactors,
+    pub(crate) mesh: MeshSettings,
     pub(crate) bind: Option<SocketAddr>,
     pub(crate) data_dir: Option<PathBuf>,
 }
@@ -42,6 +46,8 @@ impl Hosting {
             profile: Profile::default(),
             beacons: true,
             weight: None,
+            factors: WeightFactors::default(),
+            mesh: MeshSettings::default(),
             bind: None,
             data_dir: None,
         }
@@ -83,19 +89,45 @@ impl Hosting {
         Self { weight: Some(weight), ..self }
     }
 
+    /// Scales the weight, measured or given, by how far this node is trusted and how much it moves.
+    pub fn weight_factors(self, factors: WeightFactors) -> Self {
+        Self { factors, ..self }
+    }
+
+    /// How servers are elected. The default is [`Rule::Cover`].
+    pub fn election(mut self, rule: Rule) -> Self {
+        self.mesh.rule = rule;
+        self
+    }
+
+    /// While this node is the owner, it appoints servers beyond the elected ones until there are
+    /// this many, or nobody else can host. Any node may come to own, so give all the same number.
+    pub fn least_servers(mut self, servers: usize) -> Self {
+        self.mesh.least_servers = servers;
+        self
+    }
+
+    /// How frames reach this player, and those that it serves. The default is
+    /// [`Delivery::Multicast`].
+    pub fn delivery(mut self, delivery: Delivery) -> Self {
+        self.mesh.delivery = delivery;
+        self
+    }
+
     /// The only address to use. Port 0 takes any free port. The default is every adapter.
     pub fn bind(self, addr: impl Into<SocketAddr>) -> Self {
         Self { bind: Some(addr.into()), ..self }
     }
 
     /// A folder in which the node keeps its key, so that a player who restarts the game gets the
-    /// same avatar back, and caches large setups. Copies that run at once each get their own key. By default the key is
-    /// new at each start.
+    /// same avatar back. It also caches large setups there, and the members of its last parties,
+    /// whom it tries when it looks for one of those again. Copies that run at once each get their
+    /// own key. By default the key is new at each start.
     pub fn data_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { data_dir: Some(folder.into()), ..self }
     }
 
-    /// Sends and hears no beacons, so that this node is found only by ticket.
+    /// Sends and hears no beacons or other multicast, so that this node is found only by ticket.
     pub fn without_beacons(self) -> Self {
         Self { beacons: false, ..self }
     }

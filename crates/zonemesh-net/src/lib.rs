@@ -10,20 +10,28 @@ compile_error!(
 );
 
 mod adapters;
-mod beacons;
+mod complaints;
 mod driver;
 mod error;
+mod factors;
+mod folder;
 mod hosting;
 mod identity;
+mod inbox;
 mod mailbox;
+mod members;
+mod multicast;
 mod node;
 mod setups;
+mod traffic;
 mod transport;
 mod weight;
 
 pub use error::Error;
+pub use factors::WeightFactors;
 pub use hosting::Hosting;
 pub use node::Node;
+pub use traffic::Traffic;
 
 /// Bytes from the operating system's generator.
 fn random<const N: usize>() -> Result<[u8; N], Error> {

@@ -1,13 +1,14 @@
 //! All that the game's loop and the node's thread share. Either holds the lock only to move
 //! values in or out.
 
+use crate::Traffic;
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
-use zonemesh_core::hosting::party::{Notice, Status};
+use zonemesh_core::hosting::party::{Mesh, Notice, Status};
 use zonemesh_core::stream::{Outlook, View};
 use zonemesh_core::zone::Intent;
-use zonemesh_core::{Game, Time};
+use zonemesh_core::{Game, NodeId, Time};
 
 /// A game that doesn't take its notices, its events or its scenes loses the oldest.
 const MAX_NOTICES: usize = 16_384;
@@ -34,12 +35,18 @@ pub(crate) struct Contents<G: Game> {
     pub draws_scenes: bool,
     pub unshown: VecDeque<(Time, Arc<View<G>>)>,
     pub outlook: Option<Outlook<G>>,
+    pub mesh: Arc<Mesh>,
+    /// Since the node's thread last looked.
+    pub mesh_was_asked_for: bool,
+    pub gateway: Option<NodeId>,
+    pub traffic: Traffic,
 }
 
 impl<G: Game> Default for Mailbox<G> {
     fn default() -> Self {
         let (intent, view, view_is_unread, has_news, status, ticket) = Default::default();
         let (notices, events, draws_scenes, unshown, outlook) = Default::default();
+        let (mesh, mesh_was_asked_for, gateway, traffic) = Default::default();
         let contents = Contents {
             intent,
             view,
@@ -52,6 +59,10 @@ impl<G: Game> Default for Mailbox<G> {
             draws_scenes,
             unshown,
             outlook,
+            mesh,
+            mesh_was_asked_for,
+            gateway,
+            traffic,
         };
         Self { contents: Mutex::new(contents), changed: Condvar::new(), started: Instant::now() }
     }

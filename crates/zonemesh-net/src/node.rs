@@ -3,12 +3,12 @@
 use crate::driver::{Command, Driver};
 use crate::identity::Identity;
 use crate::mailbox::{Contents, Mailbox};
-use crate::{Error, Hosting};
+use crate::{Error, Hosting, Traffic, WeightFactors};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 use tokio::sync::mpsc;
-use zonemesh_core::hosting::party::{Failure, Notice, Phase, Status};
+use zonemesh_core::hosting::party::{Failure, Mesh, Notice, Phase, Status};
 use zonemesh_core::stream::{Presenter, Scene, View};
 use zonemesh_core::zone::NotSent;
 use zonemesh_core::{Game, NodeId};
@@ -152,6 +152,33 @@ impl<G: Game> Node<G> {
         self.mailbox.lock().status.clone()
     }
 
+    /// The party's members, its servers, and who uses which. It is empty until the node is in a
+    /// world. It is drawn anew four times a second while it is being asked for, and otherwise
+    /// every two seconds.
+    pub fn mesh(&self) -> Mesh {
+        let mut contents = self.mailbox.lock();
+        contents.mesh_was_asked_for = true;
+        let mesh = contents.mesh.clone();
+        drop(contents);
+        Mesh::clone(&mesh)
+    }
+
+    /// The node that carries this player's traffic now, unless that goes straight to the owner.
+    pub fn gateway(&self) -> Option<NodeId> {
+        self.mailbox.lock().gateway
+    }
+
+    /// Has this player use a server, such as one of [`Mesh::servers_nearby`], whenever that one is
+    /// serving. With `None`, as at the start, it takes the best.
+    pub fn choose_server(&self, server: Option<NodeId>) {
+        _ = self.commands.send(Command::ChooseServer(server));
+    }
+
+    /// What this node has sent and received so far.
+    pub fn traffic(&self) -> Traffic {
+        self.mailbox.lock().traffic
+    }
+
     /// This node's public key.
     pub fn id(&self) -> NodeId {
         self.id
@@ -172,6 +199,12 @@ impl<G: Game> Node<G> {
     /// hands over as soon as somebody can take its place.
     pub fn set_weight(&self, weight: u8) {
         _ = self.commands.send(Command::SetWeight(weight));
+    }
+
+    /// Replaces the factors of [`Hosting::weight_factors`]. A change of under five points of weight
+    /// may wait until it has grown, so a noisy reading does no harm.
+    pub fn set_weight_factors(&self, factors: WeightFactors) {
+        _ = self.commands.send(Command::SetFactors(factors));
     }
 
     /// Begins to leave. A host hands over first. The phase becomes [`Phase::Left`] when it is done.

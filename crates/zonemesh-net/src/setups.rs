@@ -3,10 +3,12 @@
 //! Each is a file named by its hash. A node hashes what it reads, so a damaged file is only a
 //! miss; and any failure here only costs a download.
 
+use crate::folder::{keep_newest, newest_first};
 use std::fs;
 use std::path::{Path, PathBuf};
 use zonemesh_core::world::SetupKey;
 
+const EXTENSION: &str = "setup";
 const KEPT: usize = 16;
 /// A smaller setup arrives with the first frame at no cost worth a file.
 const LEAST_BYTES: usize = 1024;
@@ -18,19 +20,13 @@ impl SetupCache {
         Self(data_dir.join("setups"))
     }
 
-    /// Newest first.
-    fn files(folder: &Path) -> Vec<PathBuf> {
-        let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-        let mut files: Vec<_> =
-            entries.filter_map(|e| Some((e.metadata().ok()?.modified().ok()?, e.path()))).collect();
-        files.retain(|(_, path)| path.extension().is_some_and(|extension| extension == "setup"));
-        files.sort_by(|a, b| b.cmp(a));
-        files.into_iter().map(|(_, path)| path).collect()
-    }
-
     /// Oldest first.
     pub fn load(&self) -> impl Iterator<Item = Vec<u8>> {
-        Self::files(&self.0).into_iter().take(KEPT).rev().filter_map(|path| fs::read(path).ok())
+        newest_first(&self.0, EXTENSION)
+            .into_iter()
+            .take(KEPT)
+            .rev()
+            .filter_map(|path| fs::read(path).ok())
     }
 
     /// Writes on another thread.
@@ -41,9 +37,9 @@ impl SetupCache {
         let folder = self.0.clone();
         tokio::task::spawn_blocking(move || {
             let written = fs::create_dir_all(&folder)
-                .and_then(|()| fs::write(folder.join(format!("{key}.setup")), bytes));
+                .and_then(|()| fs::write(folder.join(format!("{key}.{EXTENSION}")), bytes));
             written.unwrap_or_else(|error| tracing::warn!(%error, "a setup was not cached"));
-            Self::files(&folder).into_iter().skip(KEPT).for_each(|old| _ = fs::remove_file(old));
+            keep_newest(&folder, EXTENSION, KEPT);
         });
     }
 }

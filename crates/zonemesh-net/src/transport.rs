@@ -4,7 +4,7 @@
 //! connection to a node is as good as any other.
 
 use crate::Error;
-use crate::driver::{Inbound, Inlet};
+use crate::inbox::{Inbound, Inlet};
 use bytes::Bytes;
 use iroh::dns::DnsResolver;
 use iroh::endpoint::{

@@ -4,7 +4,7 @@ use starship_battery::{Manager, State};
 use sysinfo::{CpuRefreshKind, MemoryRefreshKind, RefreshKind, System};
 
 /// A new measurement counts only if it differs this much, so that roles don't follow noise.
-const SIGNIFICANT: u8 = 5;
+pub(crate) const SIGNIFICANT: u8 = 5;
 
 struct Machine {
     /// Cores times clock.

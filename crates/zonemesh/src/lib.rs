@@ -10,12 +10,13 @@
 //! | write the rules | [`Game`], [`Tick`], [`Area`], [`Replicated`](trait@Replicated) |
 //! | play | [`Node`], [`Hosting`], [`Scene`], [`View`] |
 //! | show who hosts, or why play has stopped | [`Status`], [`Notice`] |
+//! | see and steer the servers of a mesh | [`Mesh`], [`Rule`], [`Delivery`], [`WeightFactors`] |
 //! | test under crashes and bad networks | [`sim`] |
 
 pub use zonemesh_core::hosting::Mismatch;
 pub use zonemesh_core::hosting::party::{
     CodeError, Delivery, Failure, Member, Mesh, MeshSettings, Notice, PaperOptions, Phase, Role,
-    Rule, Station, Status, TicketError,
+    Rule, Station, Status, TicketError, UnknownRule,
 };
 pub use zonemesh_core::stream::{Departure, Scene, View};
 pub use zonemesh_core::world::{
@@ -23,7 +24,7 @@ pub use zonemesh_core::world::{
 };
 pub use zonemesh_core::zone::NotSent;
 pub use zonemesh_core::{EntityId, Game, NodeId, Replicated, Vec2, Vec3, glam};
-pub use zonemesh_net::{Error, Hosting, Node};
+pub use zonemesh_net::{Error, Hosting, Node, Traffic, WeightFactors};
 
 #[doc(hidden)]
 pub use zonemesh_core::__derive;
