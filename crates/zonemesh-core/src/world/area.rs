@@ -5,13 +5,12 @@
 
 use super::ledger::{Attachment, Mail, Space};
 use super::{
-    Audience, CellId, Charter, EntityId, Game, HostGrid, Memory, Random, Realm, Rules, SpaceId,
-    TickNo, tick_period,
+    Audience, CellId, Charter, EntityId, Game, HostGrid, Index, Memory, Note, Random, Realm, Rules,
+    Slot, SpaceId, TickNo, tick_period,
 };
 use crate::Replicated;
 use crate::codec::{Place, to_bytes};
 use glam::Vec2;
-use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
 /// The most entities in a zone, and the most effects and the most other deeds in one tick.
@@ -25,13 +24,24 @@ pub(super) struct Past<'a, G: Game> {
     pub spaces: &'a [Option<Space>],
     pub rules: &'a [Option<Arc<Rules<G>>>],
     pub grid: &'a HostGrid<G::Entity>,
-    pub homes: &'a FxHashMap<EntityId, CellId>,
+    pub index: &'a Index,
     pub memory: &'a Memory<G::Event>,
     /// Some entity may be in a hidden layer.
     pub has_hidden: bool,
     pub is_rehearsal: bool,
     /// The tick that is running.
     pub tick: TickNo,
+}
+
+/// A cell, a place in it, and the entity there.
+pub(super) type Located<'a, E> = (CellId, u32, &'a Slot<E, Note>);
+
+impl<'a, G: Game> Past<'a, G> {
+    #[inline]
+    pub fn find(&self, id: EntityId) -> Option<Located<'a, G::Entity>> {
+        let (cell, place, index) = self.index.locate(self.grid, id)?;
+        Some((cell, index as u32, &self.grid.cells[place].slots[index]))
+    }
 }
 
 /// The entity that a hook runs for, and where it is.
@@ -172,8 +182,7 @@ impl<'a, G: Game> Area<'a, G> {
 
     /// An entity as the last tick left it, if it is within reach, or in any space with no position.
     pub fn get(&self, id: EntityId) -> Option<&'a G::Entity> {
-        let &cell = self.past.homes.get(&id)?;
-        let state = &self.past.grid.get(cell, id)?.state;
+        let (cell, _, Slot { state, .. }) = self.past.find(id)?;
         self.actor.reaches(cell.realm().space(), state, self.rules.reach_m).then_some(state)
     }
 
@@ -205,7 +214,7 @@ impl<'a, G: Game> Area<'a, G> {
     /// Adds an entity to this space. It first thinks in the next tick.
     #[track_caller]
     pub fn spawn(&mut self, entity: G::Entity) -> EntityId {
-        let count = self.past.homes.len() + self.deeds.spawns.len();
+        let count = self.past.index.homes.len() + self.deeds.spawns.len();
         assert!(count < MAX_ENTITIES, "a zone holds at most {MAX_ENTITIES} entities");
         let id = self.deeds.next_id;
         self.deeds.next_id = id.next();

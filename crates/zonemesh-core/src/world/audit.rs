@@ -92,10 +92,8 @@ impl Auditor {
 
         let mut restored = before.clone();
         for (&id, fields) in &self.losses {
-            let slot =
-                restored.index.homes.get(&id).and_then(|&cell| restored.grid.get_mut(cell, id));
             let values = fields.iter().map(|(path, &(value, _))| (path.clone(), value)).collect();
-            if let Some(slot) = slot {
+            if let Some(slot) = restored.index.find_mut(&mut restored.grid, id) {
                 Visitor::replace(&mut slot.state, values);
             }
         }

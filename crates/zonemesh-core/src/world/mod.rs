@@ -68,6 +68,35 @@ pub(crate) struct Index {
     pub specials: Specials,
 }
 
+impl Index {
+    /// An entity and its cell.
+    #[inline]
+    fn find<'a, E>(
+        &self,
+        grid: &'a HostGrid<E>,
+        id: EntityId,
+    ) -> Option<(CellId, &'a Slot<E, Note>)> {
+        let &cell = self.homes.get(&id)?;
+        Some((cell, grid.get(cell, id)?))
+    }
+
+    fn find_mut<'a, E>(
+        &self,
+        grid: &'a mut HostGrid<E>,
+        id: EntityId,
+    ) -> Option<&'a mut Slot<E, Note>> {
+        grid.get_mut(*self.homes.get(&id)?, id)
+    }
+
+    /// An entity's cell, the place of that cell in `grid`, and the entity's place in the cell.
+    #[inline]
+    fn locate<E>(&self, grid: &HostGrid<E>, id: EntityId) -> Option<(CellId, usize, usize)> {
+        let &cell = self.homes.get(&id)?;
+        let (place, index) = grid.locate(cell, id)?;
+        Some((cell, place, index))
+    }
+}
+
 /// All the state of a zone.
 pub struct World<G: Game> {
     pub(crate) charter: Charter,
@@ -152,9 +181,7 @@ impl<G: Game> World<G> {
     }
 
     fn edit_note(&mut self, id: EntityId, edit: impl FnOnce(&mut Note)) {
-        if let Some((place, index)) =
-            self.index.homes.get(&id).and_then(|&cell| self.grid.locate(cell, id))
-        {
+        if let Some((_, place, index)) = self.index.locate(&self.grid, id) {
             let cell = &mut self.grid.cells[place];
             edit(&mut cell.slots[index].note);
             cell.calm = false;
@@ -164,8 +191,7 @@ impl<G: Game> World<G> {
     /// An entity and its cell.
     #[inline]
     pub(crate) fn find(&self, id: EntityId) -> Option<(CellId, &Slot<G::Entity, Note>)> {
-        let &cell = self.index.homes.get(&id)?;
-        Some((cell, self.grid.get(cell, id)?))
+        self.index.find(&self.grid, id)
     }
 
     #[inline]

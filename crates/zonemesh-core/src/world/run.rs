@@ -25,9 +25,6 @@ use std::sync::Arc;
 const MAX_FAULTS_PER_TICK: usize = 16;
 const PRUNE_EVERY: u64 = 128;
 
-/// A cell, a place in it, and the entity there.
-type Located<'a, E> = (CellId, u32, &'a Slot<E, Note>);
-
 /// What a tick has to tell, besides its step.
 #[derive(Default)]
 pub(crate) struct Outcome {
@@ -68,9 +65,9 @@ impl<G: Game> World<G> {
         self.begin_tick();
         let Self { charter, rules, grid, ledger, memory, index, is_rehearsal } = self;
         let (spaces, has_hidden) = (&ledger.spaces.clone(), !index.specials.is_empty());
-        let (homes, is_rehearsal, tick) = (&index.homes, *is_rehearsal, ledger.tick);
+        let (is_rehearsal, tick) = (*is_rehearsal, ledger.tick);
         let past =
-            Past { charter, spaces, rules, grid, homes, memory, has_hidden, is_rehearsal, tick };
+            Past { charter, spaces, rules, grid, index, memory, has_hidden, is_rehearsal, tick };
         let mut run = Run {
             past: &past,
             deeds: Deeds::new(ledger.next_id, ledger.spaces_opened),
@@ -250,16 +247,9 @@ impl<'a, G: Game> Run<'a, G> {
         Some(())
     }
 
-    /// An entity as the last tick left it.
-    fn old(&self, id: EntityId) -> Option<Located<'a, G::Entity>> {
-        let &cell = self.past.homes.get(&id)?;
-        let (place, index) = self.past.grid.locate(cell, id)?;
-        Some((cell, index as u32, &self.past.grid.cells[place].slots[index]))
-    }
-
     /// An entity as this tick has left it so far, unless it is new or destroyed.
     fn peek(&self, id: EntityId) -> Option<(Actor, &G::Entity)> {
-        let (cell, index, slot) = self.old(id)?;
+        let (cell, index, slot) = self.past.find(id)?;
         let entity = self.drafts.state((cell, index), &slot.state)?;
         let space = self.jumps.get(&id).copied().unwrap_or_else(|| self.space_of(cell));
         Some((Actor { id, centre: entity.position(), space }, entity))
@@ -270,7 +260,7 @@ impl<'a, G: Game> Run<'a, G> {
     }
 
     fn revise(&mut self, id: EntityId, next: Option<G::Entity>) {
-        if let Some((cell, index, slot)) = self.old(id) {
+        if let Some((cell, index, slot)) = self.past.find(id) {
             if next.is_none() {
                 self.note_loss(slot);
             }

@@ -70,7 +70,7 @@ impl<G: Game> Run<'_, G> {
     }
 
     fn seat_of(&self, id: EntityId) -> Option<SeatNo> {
-        self.avatars.get(&id).copied().or_else(|| self.old(id)?.2.note.seat)
+        self.avatars.get(&id).copied().or_else(|| self.past.find(id)?.2.note.seat)
     }
 
     /// An entity that gets a player's input never sleeps. A time that has come wakes it.
@@ -171,15 +171,16 @@ impl<G: Game> Run<'_, G> {
         order.sort_by_key(|&(depth, ..)| depth);
         for (_, child, Attachment { parent, offset }) in order {
             let is_new = |id| {
-                !self.past.homes.contains_key(&id)
+                !self.past.index.homes.contains_key(&id)
                     && self.deeds.spawns.iter().any(|spawn| spawn.0 == id)
             };
             if [child, parent].into_iter().any(|id| self.peek(id).is_none() && !is_new(id)) {
                 self.ledger.attachments.remove(&child);
                 continue;
             }
-            let has_draft =
-                |id| self.old(id).is_some_and(|(cell, index, _)| self.drafts.has((cell, index)));
+            let has_draft = |id| {
+                self.past.find(id).is_some_and(|(cell, index, _)| self.drafts.has((cell, index)))
+            };
             let Some((leader, Some(frame))) =
                 self.peek(parent).map(|(actor, e)| (actor, e.placement()))
             else {

@@ -25,6 +25,7 @@ impl<G: Game> Run<'_, G> {
         for mail in std::mem::take(&mut self.ledger.mail) {
             match self
                 .past
+                .index
                 .homes
                 .get(&mail.addressee())
                 .filter(|_| !self.is_benched(mail.addressee()))
