@@ -16,6 +16,8 @@ use std::sync::Arc;
 /// The most entities in a zone, and the most effects and the most other deeds in one tick.
 const MAX_ENTITIES: usize = 1 << 22;
 const MAX_DEEDS: usize = 1 << 20;
+/// The longest chain of spaces that open each other in one tick.
+const MAX_OPENING_DEPTH: usize = 8;
 const MAX_EVENT_BYTES: usize = 16 << 10;
 
 /// The world as the last tick left it.
@@ -60,7 +62,8 @@ pub(super) enum Order<G: Game> {
     Attach(Option<Attachment>),
     Watch(Option<EntityId>),
     Control(Option<EntityId>),
-    Open(SpaceId, Box<G::Setup>),
+    /// With the space's rules, or why it doesn't open.
+    Open(SpaceId, Result<Arc<Rules<G>>, String>),
     Close(SpaceId),
     Emit(Audience, G::Event),
     EmitNear(f32, G::Event),
@@ -70,8 +73,10 @@ pub(super) enum Order<G: Game> {
 pub(super) struct Deeds<G: Game> {
     pub next_id: EntityId,
     pub spaces_opened: u32,
-    /// The spaces that were opened in this tick, or that a hook tried to.
-    pub opening: Vec<SpaceId>,
+    /// The spaces that were opened in this tick, in order of place.
+    pub opening: Vec<(SpaceId, Arc<Rules<G>>)>,
+    /// How many spaces have opened each other to get to the hook that is running.
+    pub depth: usize,
     pub spawns: Vec<(EntityId, SpaceId, G::Entity)>,
     pub mail: Vec<Mail<G::Effect>>,
     pub offers: Vec<Mail<G::Effect>>,
@@ -83,7 +88,7 @@ pub(super) type Savepoint = [usize; 5];
 impl<G: Game> Deeds<G> {
     pub fn new(next_id: EntityId, spaces_opened: u32) -> Self {
         let (opening, spawns, mail, offers, orders) = Default::default();
-        Self { next_id, spaces_opened, opening, spawns, mail, offers, orders }
+        Self { next_id, spaces_opened, opening, depth: 0, spawns, mail, offers, orders }
     }
 
     #[inline]
@@ -186,7 +191,8 @@ impl<'a, G: Game> Area<'a, G> {
         self.actor.reaches(cell.realm().space(), state, self.rules.reach_m).then_some(state)
     }
 
-    /// This space's entities that have no position, as the last tick left them.
+    /// This space's entities that have no position, as the last tick left them. This entity may be
+    /// among them.
     pub fn globals(&self) -> impl Iterator<Item = (EntityId, &'a G::Entity)> + use<'a, G> {
         let grid = self.past.grid;
         self.realms()
@@ -249,13 +255,15 @@ impl<'a, G: Game> Area<'a, G> {
         self.deeds.orders.push((self.actor, order));
     }
 
-    /// Tells these players, once this tick is confirmed.
+    /// Tells these players, once this tick is confirmed. The event's private fields are blank
+    /// unless it is for an [`Audience::Player`].
     #[track_caller]
     pub fn emit(&mut self, to: Audience, event: G::Event) {
         self.order(Order::Emit(to, event));
     }
 
-    /// Tells the players within `radius` of this entity, once this tick is confirmed.
+    /// Tells the players within `radius` of this entity, once this tick is confirmed; or all in the
+    /// space, if it has no position. The event's private fields are blank.
     #[track_caller]
     pub fn emit_near(&mut self, radius: f32, event: G::Event) {
         self.order(Order::EmitNear(radius, event));
@@ -294,32 +302,48 @@ impl<'a, G: Game> Area<'a, G> {
         self.actor.space
     }
 
-    /// Whether a space can be entered.
+    /// Whether a space can be entered. A prediction knows only of the first space and its own.
     pub fn is_open(&self, space: SpaceId) -> bool {
         let known = self.past.spaces.get(usize::from(space.place)).copied().flatten();
-        known.is_some_and(|known| known.id == space && !known.closing)
-            || self.deeds.opening.contains(&space)
+        space == SpaceId::FIRST
+            || known.is_some_and(|known| known.id == space && !known.closing)
+            || self.deeds.opening.iter().any(|(id, _)| *id == space)
     }
 
-    /// Opens a space with rules and a grid of its own, which is populated in this tick.
+    /// Opens a space with rules and a grid of its own, which is populated in this tick. If its
+    /// rules can't be built, that is reported as a [`Fault`](super::Fault), and the id names a space
+    /// that [isn't open](Self::is_open). A prediction opens none.
     #[track_caller]
     pub fn open_space(&mut self, setup: G::Setup) -> SpaceId {
         let taken =
             |&place: &u16| self.past.spaces.get(usize::from(place)).is_some_and(Option::is_some);
-        let after = self.deeds.opening.last().map_or(0, |space| space.place);
+        let after = self.deeds.opening.last().map_or(0, |(space, _)| space.place);
         let place = (after..=u16::MAX)
             .skip(1)
             .find(|place| !taken(place))
             .expect("at most 65,536 spaces may be open");
         self.deeds.spaces_opened += 1;
         let space = SpaceId { place, serial: self.deeds.spaces_opened };
-        self.deeds.opening.push(space);
-        self.order(Order::Open(space, Box::new(setup)));
+        if !self.is_prediction() {
+            let rules = self.build(setup);
+            self.deeds.opening.extend(rules.iter().map(|rules| (space, rules.clone())));
+            self.order(Order::Open(space, rules));
+        }
         space
     }
 
+    fn build(&self, setup: G::Setup) -> Result<Arc<Rules<G>>, String> {
+        if self.deeds.depth >= MAX_OPENING_DEPTH {
+            return Err(format!("spaces opened each other more than {MAX_OPENING_DEPTH} deep"));
+        }
+        let opening = self.deeds.opening.iter().map(|(_, rules)| rules);
+        Rules::of(setup, self.past.rules.iter().flatten().chain(opening))
+            .map_err(|fault| fault.message)
+    }
+
     /// Closes a space, other than the first, after the next tick. Its avatars go to the first
-    /// space through [`Game::evicted`], and its other entities are destroyed.
+    /// space through [`Game::evicted`], with what is attached to them. Its other entities are
+    /// destroyed.
     pub fn close_space(&mut self, space: SpaceId) {
         self.order(Order::Close(space));
     }

@@ -47,6 +47,14 @@ pub(super) fn run<T>(hook: impl FnOnce() -> T) -> Result<T, String> {
     result.map_err(describe)
 }
 
+/// Like [`run`], and it may be called from within a hook.
+pub(super) fn run_nested<T>(hook: impl FnOnce() -> T) -> Result<T, String> {
+    let was_guarded = GUARDED.get();
+    let result = run(hook);
+    GUARDED.set(was_guarded);
+    result
+}
+
 #[cold]
 fn describe(payload: Box<dyn std::any::Any + Send>) -> String {
     let text = payload.downcast_ref::<String>().map(String::as_str);

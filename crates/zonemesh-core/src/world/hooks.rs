@@ -3,7 +3,7 @@
 use super::area::Order;
 use super::ledger::Mail;
 use super::run::Drafts;
-use super::{Area, CellId, EntityId, Game, NodeId, Profile, Realm, SUBTICKS, Seat, TickNo};
+use super::{Area, CellId, EntityId, Game, NodeId, Profile, Realm, Seat, TickNo};
 use crate::Replicated;
 use std::ops::{Deref, DerefMut};
 
@@ -38,24 +38,21 @@ impl<'a, G: Game> Tick<'a, G> {
 
     /// An entity within reach, standing and facing as it did on this entity's player's screen
     /// when the player gave this tick's input; but no longer ago than [`Game::REWIND`]. Its other
-    /// fields are those of the last tick.
+    /// fields are those of the last tick. The player's avatar and what it controls are drawn
+    /// ahead, so they aren't moved back.
     pub fn as_seen(&self, id: EntityId) -> Option<G::Entity> {
-        let (mut entity, past) = (self.get(id)?.clone(), self.area.past);
-        let seen = self.seat.map(|seat| seat.turn.seen).filter(|&seen| seen > 0);
-        let Some((seen, pose)) = seen.zip(entity.pose()) else { return Some(entity) };
-        let back = ((past.tick.0 - 1) * SUBTICKS)
-            .saturating_sub(seen)
-            .min(past.memory.depth() as u64 * SUBTICKS);
-        let [later, earlier] = [back / SUBTICKS, back.div_ceil(SUBTICKS)].map(|ticks| {
-            entity.set_pose(&past.memory.rewind(id, pose, ticks as usize));
-            entity.placement().unwrap_or_default()
-        });
-        entity.set_placement(&later.toward(earlier, (back % SUBTICKS) as f32 / SUBTICKS as f32));
+        let mut entity = self.get(id)?.clone();
+        if let Some(seat) = self.seat.filter(|seat| seat.turn.seen > 0 && !seat.steers(id)) {
+            self.area.past.rewind(id, &mut entity, seat.turn.seen);
+        }
         Some(entity)
     }
 
     /// Stops this entity thinking until an effect or an exchange reaches it. Meanwhile it costs
     /// nothing. An entity that gets a player's input doesn't sleep.
+    ///
+    /// A [prediction](Area::is_prediction) isn't told who sleeps, and may wake what its player
+    /// carries or has spawned. So keep a deadline in a field, and check it on waking.
     pub fn sleep(&mut self) {
         self.sleep_for(u64::MAX);
     }

@@ -170,6 +170,13 @@ impl<I: Replicated + Default, C: Replicated> Seat<I, C> {
     }
 }
 
+impl<I, C> Seat<I, C> {
+    /// Whether an entity gets this player's input.
+    pub(crate) fn steers(&self, id: EntityId) -> bool {
+        self.avatar == id || self.controls == Some(id)
+    }
+}
+
 /// What a player brings to a game: a name, and perhaps one value of the game's choosing.
 #[derive(Clone, Debug, Default, Replicated)]
 pub struct Profile {

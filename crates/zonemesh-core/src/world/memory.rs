@@ -6,7 +6,7 @@
 use super::ledger::Bulletin;
 use super::{EntityId, Game, TickNo, World, ticks_in};
 use crate::Replicated;
-use crate::codec::{Motion, Pose};
+use crate::codec::Motion;
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
@@ -32,28 +32,31 @@ impl<V> Memory<V> {
         self.bulletins.range(known as usize..)
     }
 
+    /// Puts an entity to sleep, or wakes it. Returns until when it was to sleep.
+    pub fn nap(&mut self, id: EntityId, until: Option<TickNo>) -> Option<TickNo> {
+        match until {
+            Some(until) => self.sleepers.insert(id, until),
+            None => self.sleepers.remove(&id),
+        }
+    }
+
     /// How many ticks can be undone.
     pub fn depth(&self) -> usize {
         self.trail.len()
     }
 
-    /// An entity's pose some ticks before `pose`, which it has now.
-    pub fn rewind(&self, id: EntityId, pose: Pose, ticks: usize) -> Pose {
-        let motion = |moved: &Vec<(EntityId, Motion)>| {
-            Some(moved[moved.binary_search_by_key(&id, |m| m.0).ok()?].1)
-        };
-        self.trail
-            .iter()
-            .take(ticks)
-            .filter_map(motion)
-            .fold(pose, |pose, motion| pose.after(motion.reversed()))
+    /// How an entity moved in the tick that lies this far before the last.
+    pub fn motion(&self, id: EntityId, ticks: usize) -> Option<Motion> {
+        let moved = self.trail.get(ticks)?;
+        Some(moved[moved.binary_search_by_key(&id, |m| m.0).ok()?].1)
     }
 }
 
 impl<G: Game> World<G> {
     /// Takes in the tick that the ledger and the grid now show.
     pub(crate) fn remember(&mut self) {
-        let (Memory { bulletins, sleepers, trail }, tick) = (&mut self.memory, self.ledger.tick);
+        self.ledger.naps.iter().for_each(|&(id, until)| _ = self.memory.nap(id, until));
+        let (Memory { bulletins, trail, .. }, tick) = (&mut self.memory, self.ledger.tick);
         bulletins.extend(self.ledger.bulletins.iter().cloned());
         let kept_ticks = ticks_in::<G>(G::LINGER.saturating_add(EVENT_MARGIN));
         while bulletins
@@ -61,12 +64,6 @@ impl<G: Game> World<G> {
             .is_some_and(|b| tick - b.tick > kept_ticks || bulletins.len() > MAX_KEPT_EVENTS)
         {
             bulletins.pop_front();
-        }
-        for &(id, until) in &self.ledger.naps {
-            _ = match until {
-                Some(until) => sleepers.insert(id, until),
-                None => sleepers.remove(&id),
-            };
         }
         const { assert!(G::REWIND.as_millis() <= 1000, "REWIND may be at most a second") }
         if !G::REWIND.is_zero() && !self.is_rehearsal {

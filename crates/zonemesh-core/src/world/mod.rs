@@ -2,7 +2,7 @@
 //!
 //! Invariant: a tick is a pure function of the [`World`] before it, the turns in its seats and
 //! the news of players. All that changes is in the grid, the ledger and the memory, so a copy of
-//! those can go on.
+//! those can go on. It lacks only the recent jumps; see `rewind`.
 
 mod area;
 mod audit;
@@ -15,6 +15,7 @@ mod ledger;
 mod memory;
 mod random;
 mod rehearsal;
+mod rewind;
 mod run;
 mod space;
 mod step;
@@ -65,6 +66,7 @@ pub(crate) type HostGrid<E> = Grid<E, Note>;
 pub(crate) struct Index {
     homes: FxHashMap<EntityId, CellId>,
     alarms: BTreeSet<(TickNo, EntityId)>,
+    jumps: rewind::Jumps,
     pub specials: Specials,
 }
 
@@ -135,13 +137,15 @@ impl<G: Game> World<G> {
 
     /// A world before its first tick, which populates it.
     pub(crate) fn new(charter: Charter, first: Arc<Rules<G>>) -> Self {
+        Self::with_space(charter, SpaceId::FIRST, first)
+    }
+
+    fn with_space(charter: Charter, id: SpaceId, rules: Arc<Rules<G>>) -> Self {
         let mut world = Self::empty(charter);
-        world.ledger.spaces.push(Some(ledger::Space {
-            id: SpaceId::FIRST,
-            setup: first.key,
-            closing: false,
-        }));
-        world.rules.push(Some(first));
+        world.ledger.spaces.resize(id.place.into(), None);
+        world.ledger.spaces.push(Some(ledger::Space { id, setup: rules.key, closing: false }));
+        world.rules.resize(id.place.into(), None);
+        world.rules.push(Some(rules));
         world
     }
 

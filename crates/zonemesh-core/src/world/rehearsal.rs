@@ -5,7 +5,8 @@
 
 use super::ledger::Attachment;
 use super::{
-    Charter, EntityId, Epoch, Game, Note, Realm, Rules, Seat, Slot, Step, TickNo, TurnOf, World,
+    Audience, Charter, EntityId, Epoch, Game, Note, Realm, Rules, Seat, Slot, SpaceId, Step,
+    TickNo, TurnOf, World,
 };
 use crate::Replicated;
 use crate::codec::Motion;
@@ -25,7 +26,7 @@ impl Retinue {
 
     #[inline]
     pub fn of<G: Game>(world: &World<G>, seat: &Seat<G::Input, G::Command>) -> Self {
-        let is_own = |id| id == seat.avatar || Some(id) == seat.controls;
+        let is_own = |id| seat.steers(id);
         let is_seen = |id| {
             is_own(id) || world.index.specials.get(id).is_none_or(|e| e.special.visibility.near)
         };
@@ -43,17 +44,20 @@ pub(crate) struct Rehearsal<G: Game> {
     pub cast: BTreeSet<EntityId>,
     /// What the player's entities have spawned, each with the number of the turn that did.
     pub births: Vec<(u64, EntityId)>,
+    /// The entities that have fallen asleep, each with the number of that turn.
+    pub naps: Vec<(u64, EntityId)>,
     /// The entities that jumped in the last turn.
     pub jumped: BTreeSet<EntityId>,
 }
 
 impl<G: Game> Clone for Rehearsal<G> {
     fn clone(&self) -> Self {
-        let Self { world, cast, births, jumped } = self;
+        let Self { world, cast, births, naps, jumped } = self;
         Self {
             world: world.clone(),
             cast: cast.clone(),
             births: births.clone(),
+            naps: naps.clone(),
             jumped: jumped.clone(),
         }
     }
@@ -62,7 +66,7 @@ impl<G: Game> Clone for Rehearsal<G> {
 impl<G: Game> Rehearsal<G> {
     /// `offspring` are entities that the player spawned earlier.
     pub fn new<'a>(
-        (rules, seed, tick): (Arc<Rules<G>>, u64, TickNo),
+        (space, rules, seed, tick): (SpaceId, Arc<Rules<G>>, u64, TickNo),
         entities: impl Iterator<Item = (EntityId, &'a G::Entity)>,
         (me, retinue, offspring): (EntityId, &Retinue, impl Iterator<Item = EntityId>),
     ) -> Self {
@@ -77,7 +81,7 @@ impl<G: Game> Rehearsal<G> {
             retinue.attachments.iter().filter(|(_, a)| cast.contains(&a.parent)).copied().collect();
         cast.extend(led.iter().map(|&(child, _)| child));
 
-        let mut world = World::new(Charter { seed, secret: [0; 32] }, rules.clone());
+        let mut world = World::with_space(Charter { seed, secret: [0; 32] }, space, rules.clone());
         let mut arrivals: Vec<_> = entities
             .map(|(id, state)| {
                 let slot = Slot {
@@ -86,7 +90,7 @@ impl<G: Game> Rehearsal<G> {
                     motion: Motion::default(),
                     note: Note::default(),
                 };
-                (rules.geometry.cell_of(Realm::default(), state), slot)
+                (rules.geometry.cell_of(Realm::new(space.place, false), state), slot)
             })
             .collect();
         arrivals.sort_unstable_by_key(|(cell, slot)| (*cell, slot.id));
@@ -105,7 +109,13 @@ impl<G: Game> Rehearsal<G> {
         world.ledger.attachments.extend(led);
         (world.ledger.tick, world.ledger.next_id, world.is_rehearsal) =
             (tick, EntityId::first(Epoch(0)), true);
-        Self { world, cast, births: Vec::new(), jumped: BTreeSet::new() }
+        Self { world, cast, births: Vec::new(), naps: Vec::new(), jumped: BTreeSet::new() }
+    }
+
+    /// Keeps one of the cast from thinking until an effect reaches it.
+    pub fn lull(&mut self, id: EntityId) {
+        self.world.memory.nap(id, Some(TickNo(u64::MAX)));
+        self.world.edit_note(id, |note| note.asleep = true);
     }
 
     pub fn play(&mut self, number: u64, turn: &TurnOf<G>) {
@@ -117,10 +127,31 @@ impl<G: Game> Rehearsal<G> {
         let unmoving = step.arrivals.iter().filter(|(_, slot)| slot.motion.is_rest());
         self.jumped = unmoving.map(|(_, slot)| slot.id).collect();
         self.world.apply(&mut step);
+        let naps = self.world.ledger.naps.iter().filter(|(_, until)| until.is_some());
+        self.naps.extend(naps.map(|&(id, _)| (number, id)));
         for &id in self.world.seats().flat_map(|seat| &seat.births) {
-            self.births.push((number, id));
-            self.cast.insert(id);
+            if !self.is_hidden(id) {
+                self.births.push((number, id));
+                self.cast.insert(id);
+            }
         }
+    }
+
+    /// Whether the owner would keep an entity from this player.
+    fn is_hidden(&self, id: EntityId) -> bool {
+        let Some(((rules, seat), entity)) =
+            self.world.all_rules().next().zip(self.world.seats().next()).zip(self.entity(id))
+        else {
+            return false;
+        };
+        let visibility = rules.visibility(entity);
+        let is_shown = match visibility.shown_to {
+            Audience::Group(group) => {
+                self.entity(seat.avatar).is_some_and(|me| rules.groups(me).contains(&group))
+            }
+            audience => [Audience::Everyone, Audience::Player(seat.avatar)].contains(&audience),
+        };
+        !visibility.near && !is_shown
     }
 
     pub fn entity(&self, id: EntityId) -> Option<&G::Entity> {

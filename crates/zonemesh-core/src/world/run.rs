@@ -3,10 +3,13 @@
 //!
 //! Invariant: a hook that panics leaves no trace but its [`Fault`].
 
+mod attachments;
 mod drafts;
+mod events;
 mod orders;
 mod players;
 mod settle;
+mod spaces;
 mod think;
 
 pub(super) use drafts::Drafts;
@@ -19,7 +22,7 @@ use super::{
     Slot, SpaceId, Step, World, guard,
 };
 use crate::Replicated;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 const MAX_FAULTS_PER_TICK: usize = 16;
@@ -41,6 +44,10 @@ struct Run<'a, G: Game> {
     drafts: Drafts<G::Entity>,
     /// The avatars made in this tick.
     avatars: BTreeMap<EntityId, SeatNo>,
+    /// For each seat's number, the avatar that one of those has replaced.
+    fallen: BTreeMap<u32, EntityId>,
+    /// The ledger's attachments as parent and child, made when first needed.
+    children: Option<BTreeSet<(EntityId, EntityId)>>,
     /// Entities that got a player's input, and were destroyed in this tick.
     bereft: Vec<(EntityId, SeatNo)>,
     /// Entities that jump in this tick, each with the space that it jumps to.
@@ -75,6 +82,8 @@ impl<G: Game> World<G> {
             ledger,
             step,
             avatars: BTreeMap::new(),
+            fallen: BTreeMap::new(),
+            children: None,
             bereft: Vec::new(),
             jumps: BTreeMap::new(),
             opened: BTreeMap::new(),
@@ -252,6 +261,16 @@ impl<'a, G: Game> Run<'a, G> {
         let (cell, index, slot) = self.past.find(id)?;
         let entity = self.drafts.state((cell, index), &slot.state)?;
         let space = self.jumps.get(&id).copied().unwrap_or_else(|| self.space_of(cell));
+        Some((Actor { id, centre: entity.position(), space }, entity))
+    }
+
+    /// Like [`peek`](Self::peek), and it also finds an entity that is new.
+    fn living(&self, id: EntityId) -> Option<(Actor, &G::Entity)> {
+        if self.past.index.homes.contains_key(&id) {
+            return self.peek(id);
+        }
+        let (_, space, entity) = self.deeds.spawns.iter().rfind(|spawn| spawn.0 == id)?;
+        let space = *self.jumps.get(&id).unwrap_or(space);
         Some((Actor { id, centre: entity.position(), space }, entity))
     }
 

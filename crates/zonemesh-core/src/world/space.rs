@@ -75,7 +75,7 @@ impl<G: Game> Rules<G> {
             return Ok(rules.clone());
         }
         let build = || {
-            assert!(public.len() <= MAX_SETUP_BYTES, "a setup may have at most 64 MiB");
+            assert!(whole.len() <= MAX_SETUP_BYTES, "a setup may have at most 64 MiB");
             let game = G::new(&setup);
             let (view_radius_m, reach_m) = (game.view_radius(), game.reach());
             let geometry = Geometry::new(view_radius_m).unwrap_or_else(|| {
@@ -83,7 +83,7 @@ impl<G: Game> Rules<G> {
             });
             (game.max_players(), game, geometry, reach_m)
         };
-        let (max_players, game, geometry, reach_m) = guard::run(build)
+        let (max_players, game, geometry, reach_m) = guard::run_nested(build)
             .map_err(|message| Fault { hook: "new", entity: None, tick: 0, message })?;
         let public = (SetupKey::of::<G>(&public), public);
         Ok(Arc::new(Self { game, setup, key, public, geometry, reach_m, max_players }))

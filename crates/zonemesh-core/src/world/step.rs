@@ -42,6 +42,7 @@ pub(crate) enum Fate<E> {
 impl<G: Game> World<G> {
     /// Carries out the step that [`World::run`] worked out, and empties it.
     pub(crate) fn apply(&mut self, step: &mut Step<G::Entity>) {
+        self.note_jumps(step);
         self.apply_changes(&mut step.changes);
         self.index.homes.extend(step.arrivals.iter().map(|(cell, slot)| (slot.id, *cell)));
         self.grid.admit(&mut step.arrivals);
@@ -59,7 +60,8 @@ impl<G: Game> World<G> {
         step.controls.drain(..).for_each(|(id, seat)| self.edit_note(id, |note| note.seat = seat));
         for (id, until) in self.ledger.naps.clone() {
             self.edit_note(id, |note| note.asleep = until.is_some());
-            self.memory.sleepers.get(&id).inspect(|&&old| _ = self.index.alarms.remove(&(old, id)));
+            // An entity may have several naps in one tick, and each cancels the alarm of the last.
+            self.memory.nap(id, until).inspect(|&old| _ = self.index.alarms.remove(&(old, id)));
             self.index.alarms.extend(until.map(|until| (until, id)));
         }
         self.remember();

@@ -2,21 +2,30 @@
 
 extern crate zonemesh_core as zonemesh;
 
+mod attachments;
 mod audit;
+mod control;
 mod crowds;
+mod events;
+mod scenes;
+mod spaces;
 mod stream;
 mod tick;
 mod visibility;
 mod vocabulary;
 
+use std::time::Duration;
 use zonemesh::world::{Area, Deal, Joining, Profile, Refusal, Tick, Visibility};
 use zonemesh::{EntityId, Game, Replicated, Vec2, Vec3};
 use zonemesh_sim::{PlayerNo, Rig};
 
 const RADIUS: f32 = 40.0;
+/// The one setup that rules can't be built from.
+const BAD_MAP: [u8; 1] = [255];
 
 /// A game whose rules each test supplies.
 trait Script: Send + Sync + Sized + 'static {
+    const REWIND: Duration = Duration::ZERO;
     fn populate(_area: &mut Area<Stage<Self>>) {}
     fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>);
     fn visibility(_prop: &Prop) -> Visibility {
@@ -58,6 +67,7 @@ impl Prop {
 
 impl<S: Script> Game for Stage<S> {
     const NAME: &'static str = "stage";
+    const REWIND: Duration = S::REWIND;
     type Entity = Prop;
     type Input = u8;
     type Effect = u32;
@@ -66,7 +76,8 @@ impl<S: Script> Game for Stage<S> {
     /// A map, which no script reads.
     type Setup = Vec<u8>;
 
-    fn new(_: &Vec<u8>) -> Self {
+    fn new(map: &Vec<u8>) -> Self {
+        assert!(*map != BAD_MAP, "the map is bad");
         Self(std::marker::PhantomData)
     }
 
@@ -142,4 +153,9 @@ fn seen<S: Script>(rig: &Rig<Stage<S>>, player: PlayerNo, role: u8) -> Vec<Prop>
 fn with_role<S: Script>(rig: &Rig<Stage<S>>, role: u8) -> Vec<(EntityId, Prop)> {
     let props = rig.world().entities().filter(|(_, prop)| prop.role == role);
     props.map(|(id, prop)| (id, prop.clone())).collect()
+}
+
+/// A prop with this role that is near the one that thinks.
+fn find<S: Script>(tick: &Tick<Stage<S>>, role: u8) -> Option<EntityId> {
+    tick.near(RADIUS).find(|(_, prop)| prop.role == role).map(|(id, _)| id)
 }

@@ -90,6 +90,33 @@ fn an_exchange_is_all_or_nothing_and_a_declined_offer_comes_back() {
 }
 
 #[test]
+fn an_exchange_knows_the_other_and_can_destroy_the_one_that_asked() {
+    struct Gift;
+    impl Script for Gift {
+        fn populate(area: &mut Area<Stage<Self>>) {
+            _ = [1, 2].map(|role| area.spawn(Prop::new(role, 9.0, 9.0)));
+        }
+
+        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+            if me.role == 1 {
+                tick.exchange(find(tick, 2).unwrap(), 0);
+            }
+        }
+
+        fn exchange(_: &mut Prop, other: &mut Prop, deal: &mut Deal<Stage<Self>>) -> bool {
+            other.secret = deal.other_id().to_bits();
+            deal.despawn_me();
+            deal.number() == 3
+        }
+    }
+    let (mut rig, _) = stage::<Gift>(2);
+    assert_eq!(with_role(&rig, 1).len(), 1);
+    rig.step();
+    let (id, taker) = with_role(&rig, 2).remove(0);
+    assert_eq!((with_role(&rig, 1).len(), taker.secret), (0, id.to_bits()));
+}
+
+#[test]
 fn a_think_that_panics_is_undone_whole() {
     struct Clumsy;
     impl Script for Clumsy {

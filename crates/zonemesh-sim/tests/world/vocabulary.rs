@@ -1,93 +1,8 @@
-//! Spaces, attachments, sleep, cameras, commands and maps.
+//! Sleep, commands, and the limits of an entity.
 
 use crate::*;
-use zonemesh::world::{Audience, SpaceId};
+use zonemesh::world::Audience;
 use zonemesh::zone::NotSent;
-
-const MAP_BYTES: usize = 30_000;
-
-/// The avatar opens a space and goes in every 20 ticks, and closes it 10 ticks later.
-struct Delver;
-
-impl Script for Delver {
-    fn populate(area: &mut Area<Stage<Self>>) {
-        let role = if area.space() == SpaceId::FIRST { 1 } else { 2 };
-        area.spawn(Prop::new(role, 1.0, 1.0));
-    }
-
-    fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
-        match (me.role, tick.number() % 20, tick.space()) {
-            (0, 5, _) => {
-                let cave = tick.open_space(vec![7; MAP_BYTES]);
-                assert!(tick.enter(cave));
-            }
-            (0, 15, cave) => tick.close_space(cave),
-            (0, ..) => me.notes = tick.near(RADIUS).map(|(_, other)| other.role.into()).collect(),
-            _ => tick.sleep(),
-        }
-    }
-}
-
-#[test]
-fn a_space_is_a_world_apart_and_leaves_nothing_when_it_closes() {
-    let (mut rig, player) = stage::<Delver>(0);
-    let mut caves = Vec::new();
-    for _ in 0..50 {
-        for role in [2, 1] {
-            run(&mut rig, 10);
-            let view = rig.view(player);
-            assert_eq!((view.entities().len(), seen(&rig, player, role).len()), (2, 1));
-            assert_eq!(view.avatar().unwrap().notes, [u32::from(role)]);
-            assert_eq!(view.setup().unwrap().len(), if role == 2 { MAP_BYTES } else { 0 });
-            caves.extend((role == 2).then(|| view.space()));
-        }
-        assert_eq!((rig.world().spaces().count(), rig.world().entities().count()), (1, 2));
-    }
-    assert!(caves.is_sorted_by(|a, b| a < b) && rig.take_faults().is_empty());
-}
-
-#[test]
-fn a_map_is_sent_once() {
-    let (mut rig, _) = stage::<Delver>(200);
-    assert!((MAP_BYTES..MAP_BYTES * 5 / 4).contains(&(rig.take_traffic().0.bytes as usize)));
-}
-
-#[test]
-fn attachments_follow_through_turns_teleports_and_spaces_in_the_same_tick() {
-    struct Train;
-    impl Script for Train {
-        fn populate(area: &mut Area<Stage<Self>>) {
-            if area.space() == SpaceId::FIRST {
-                _ = [1, 2].map(|role| area.spawn(Prop::new(role, 0.0, 0.0)));
-            }
-        }
-
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
-            let ahead = tick.near(RADIUS).find(|(_, other)| other.role + 1 == me.role);
-            match (ahead, tick.number()) {
-                (Some((parent, _)), _) => {
-                    tick.attach(parent, Vec2::NEG_X);
-                    tick.sleep();
-                }
-                (None, 10) => {
-                    me.place = Place::Walking(Vec2::new(900.0, 0.0), std::f32::consts::FRAC_PI_2)
-                }
-                (None, 11) => {
-                    let space = tick.open_space(Vec::new());
-                    tick.enter(space);
-                }
-                _ => {}
-            }
-        }
-    }
-    let (mut rig, player) = stage::<Train>(9);
-    for _ in 10..=11 {
-        rig.step();
-        assert_eq!(seen(&rig, player, 1)[0].position(), Some(Vec2::new(900.0, -1.0)));
-        assert_eq!(seen(&rig, player, 2)[0].position(), Some(Vec2::new(899.0, -1.0)));
-    }
-    assert_ne!(rig.view(player).space(), SpaceId::FIRST);
-}
 
 #[test]
 fn a_sleeper_thinks_only_when_its_time_or_an_effect_comes() {
@@ -110,40 +25,27 @@ fn a_sleeper_thinks_only_when_its_time_or_an_effect_comes() {
 }
 
 #[test]
-fn a_player_can_watch_and_steer_another_entity() {
-    struct Drone;
-    impl Script for Drone {
+fn an_alarm_that_an_exchange_cancelled_never_rings() {
+    struct Chest;
+    impl Script for Chest {
+        fn populate(area: &mut Area<Stage<Self>>) {
+            area.spawn(Prop::new(1, 0.0, 0.0));
+        }
+
         fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
-            match (me.role, tick.number()) {
-                (0, 4) => {
-                    _ = [1, 2]
-                        .map(|role| tick.spawn(Prop { secret: 5, ..Prop::new(role, 0.0, 0.0) }))
-                }
-                (0, 6) => {
-                    let drone = tick.near(1.0).find(|(_, other)| other.role == 1).map(|(id, _)| id);
-                    tick.control(drone);
-                    tick.watch(drone);
-                }
-                (1, 60) => tick.despawn(),
-                (1, _) => {
-                    me.go(me.position().unwrap() + Vec2::X * f32::from(*tick.input().unwrap_or(&0)))
-                }
-                _ => {}
+            if me.role == 1 {
+                me.notes.push(tick.number() as u32);
+                tick.sleep_for(10);
+            } else if tick.number() == 12 {
+                tick.exchange(find(tick, 1).unwrap(), 0);
             }
         }
+
+        fn exchange(_: &mut Prop, _: &mut Prop, _: &mut Deal<Stage<Self>>) -> bool {
+            true
+        }
     }
-    let (mut rig, player) = stage::<Drone>(8);
-    rig.intent(player).unwrap().input(5);
-    run(&mut rig, 40);
-    let (view, (id, drone)) = (rig.view(player), with_role(&rig, 1).remove(0));
-    assert!(
-        drone.position().unwrap().x > 150.0
-            && view.eye() == Some(id)
-            && view.get(id) == Some(&drone)
-    );
-    assert!(view.avatar().is_some() && seen(&rig, player, 2).is_empty());
-    run(&mut rig, 20);
-    assert!(rig.view(player).eye() == view.me() && seen(&rig, player, 2).len() == 1);
+    assert_eq!(with_role(&stage::<Chest>(40).0, 1)[0].1.notes, [2, 12, 13, 23, 33]);
 }
 
 #[test]

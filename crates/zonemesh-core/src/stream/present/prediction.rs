@@ -11,6 +11,7 @@ use crate::time::ms;
 use crate::world::{EntityId, Game, Rehearsal, TickNo, TurnOf};
 use crate::{Replicated, Time};
 use std::collections::{BTreeMap, VecDeque};
+use std::iter::repeat;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -37,6 +38,8 @@ pub(super) struct Prediction<G: Game> {
     ghosts: VecDeque<(u64, EntityId)>,
     /// Real spawns, each with the ghost that it replaced.
     offspring: VecDeque<(EntityId, Option<EntityId>)>,
+    /// Those of them that seem to sleep in the newest view.
+    idle: Vec<EntityId>,
     shown: BTreeMap<EntityId, Placement>,
     shown_at: Time,
     /// Entities that the owner has made jump since the last scene.
@@ -45,20 +48,38 @@ pub(super) struct Prediction<G: Game> {
 
 impl<G: Game> Default for Prediction<G> {
     fn default() -> Self {
-        let (played, ghosts, offspring, shown, shown_at, jumped) = Default::default();
-        Self { played, ghosts, offspring, shown, shown_at, jumped }
+        let (played, ghosts, offspring, idle, shown, shown_at, jumped) = Default::default();
+        Self { played, ghosts, offspring, idle, shown, shown_at, jumped }
     }
 }
 
 impl<G: Game> Prediction<G> {
     pub fn on_view(&mut self, view: &View<G>, last: Option<&View<G>>) {
         let answered = self.ghosts.iter().take_while(|(turn, _)| *turn <= view.last_input).count();
-        let mut ghosts = self.ghosts.drain(..answered).map(|(_, id)| id);
-        self.offspring.extend(view.births.iter().map(|&id| (id, ghosts.next())));
+        let ghosts = self.ghosts.drain(..answered).map(|(_, id)| Some(id)).chain(repeat(None));
+        self.offspring.extend(view.births.iter().copied().zip(ghosts));
         self.offspring.drain(..self.offspring.len().saturating_sub(MAX_OFFSPRING));
         self.jumped.extend(
             self.shown.keys().filter(|&&id| last.is_some_and(|last| view.has_jumped(id, last))),
         );
+        if let Some(last) = last.filter(|last| last.tick < view.tick) {
+            self.idle = self.find_idle(view, last);
+        }
+    }
+
+    /// Views don't say who sleeps, and a bomb that thinks too early goes off. So a spawn counts as
+    /// asleep if it hasn't changed, or was predicted to fall asleep in a turn that `view` answers.
+    fn find_idle(&self, view: &View<G>, last: &View<G>) -> Vec<EntityId> {
+        let foreseen = self.played.iter().flat_map(|played| &played.coming).flat_map(|c| &c.1.naps);
+        let answered = last.last_input.saturating_add(1)..=view.last_input;
+        let dozed: Vec<_> = foreseen.filter(|nap| answered.contains(&nap.0)).map(|n| n.1).collect();
+        let is_idle = |&&(id, ghost): &&(EntityId, Option<EntityId>)| {
+            let is_unchanged =
+                view.get(id).zip(last.get(id)).is_some_and(|(new, old)| new.same(old, Lens::ALL));
+            let has_dozed = dozed.iter().any(|&dozer| dozer == id || Some(dozer) == ghost);
+            (is_unchanged || has_dozed) && !view.is_own(id)
+        };
+        self.offspring.iter().filter(is_idle).map(|&(id, _)| id).collect()
     }
 
     /// Whether an entity is shown from here, or has been and is now gone.
@@ -141,8 +162,12 @@ impl<G: Game> Prediction<G> {
                     &view.retinue,
                     offspring,
                 );
-                let past =
-                    Rehearsal::new((rules, view.seed, TickNo(view.tick)), view.entities(), cast);
+                let mut past = Rehearsal::new(
+                    (view.space, rules, view.seed, TickNo(view.tick)),
+                    view.entities(),
+                    cast,
+                );
+                self.idle.iter().for_each(|&id| past.lull(id));
                 Played { view: view.clone(), through: view.last_input, past, coming: None }
             }
         };

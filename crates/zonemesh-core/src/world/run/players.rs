@@ -166,8 +166,9 @@ impl<G: Game> Run<'_, G> {
             let is_avatar = self.ledger.seat(no).is_some_and(|seat| seat.avatar == id);
             let Some(seat) = is_avatar.then(|| self.vacate(no)).flatten() else { continue };
             let player = seat.player;
-            if let refusal @ Err(_) = self.give_avatar(no, seat, None) {
-                self.outcome.answers.push((player, refusal));
+            match self.give_avatar(no, seat, None) {
+                Ok(_) => _ = self.fallen.insert(no.0, id),
+                refusal => self.outcome.answers.push((player, refusal)),
             }
         }
     }

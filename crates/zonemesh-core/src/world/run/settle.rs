@@ -104,6 +104,7 @@ impl<G: Game> Run<'_, G> {
         let bulky =
             if may_be_bulky::<G::Entity>() { self.weigh(id, &state, false) } else { Some(false) };
         let Some((rules, bulky)) = self.rules_of(space).zip(bulky) else {
+            self.release(id);
             return seat.into_iter().for_each(|no| self.unseat(no, "its avatar is too large"));
         };
         let (home, special) = self.house(rules, space, &state, bulky);
