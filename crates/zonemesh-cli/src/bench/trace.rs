@@ -5,6 +5,7 @@
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use rustc_hash::FxHashMap;
+use std::cell::LazyCell;
 use std::io::Read;
 use std::path::Path;
 use zonemesh::Replicated;
@@ -74,8 +75,9 @@ impl Trace {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let (offset, separator, columns) = find_header(&text)?;
         let above = text[..offset].lines().count() as u64;
-        let mut lines = Vec::new();
-        let mut records = reader(&text[offset..], separator);
+        let (table, mut lines) = (&text[offset..], Vec::new());
+        let marks = LazyCell::new(|| Marks::of(table, separator, columns));
+        let mut records = reader(table, separator);
         let mut record = csv::StringRecord::new();
         while records.read_record(&mut record)? {
             let fields = columns.map(|column| record.get(column).unwrap_or_default().trim());
@@ -83,10 +85,9 @@ impl Trace {
                 fields.iter().zip(COLUMNS).all(|(field, name)| field.eq_ignore_ascii_case(name));
             if !is_header && record.iter().any(|field| !field.trim().is_empty()) {
                 let number = above + records.position().line()
-                    - u64::from(
-                        text[..offset + records.position().byte() as usize].ends_with('\n'),
-                    );
-                lines.push(parse_line(number, fields).with_context(|| format!("line {number}"))?);
+                    - u64::from(table[..records.position().byte() as usize].ends_with('\n'));
+                let line = parse_line(number, fields, &|| *marks);
+                lines.push(line.with_context(|| format!("line {number}"))?);
             }
         }
         Self::from_lines(lines)
@@ -166,25 +167,32 @@ fn find_header(text: &str) -> Result<(usize, u8, [usize; 7])> {
     bail!("no header has all the columns {}; missing: {}", COLUMNS.join(","), nearest.join(","))
 }
 
-fn parse_line(number: u64, [tick, id, kind, x, y, heading, health]: [&str; 7]) -> Result<Line> {
+fn parse_line(
+    number: u64,
+    [tick, id, kind, x, y, heading, health]: [&str; 7],
+    marks: LazyMarks,
+) -> Result<Line> {
     let kinds = [("player", Kind::Player), ("npc", Kind::Npc), ("item", Kind::Item)];
-    let (tick, id) = (whole("tick", tick, u64::MAX)?, whole("id", id, u64::MAX)?);
+    let (tick, id) = (whole("tick", tick, u64::MAX, marks)?, whole("id", id, u64::MAX, marks)?);
     let known = kinds.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(kind));
     let state = State {
         kind: known
             .ok_or_else(|| anyhow!("kind is {kind:.40?}; it must be player, npc or item"))?
             .1,
-        x_cm: centimetres("x", x)?,
-        y_cm: centimetres("y", y)?,
-        heading: whole("heading", heading, 255)? as u8,
-        health: whole("health", health, 255)? as u8,
+        x_cm: centimetres("x", x, marks)?,
+        y_cm: centimetres("y", y, marks)?,
+        heading: whole("heading", heading, 255, marks)? as u8,
+        health: whole("health", health, 255, marks)? as u8,
     };
     Ok(Line { number, tick, id, state })
 }
 
-fn whole(column: &str, text: &str, most: u64) -> Result<u64> {
-    let spelled_otherwise =
-        || decimal(text).filter(|n| n.fract() == 0.0 && (0.0..9e15).contains(n)).map(|n| n as u64);
+fn whole(column: &str, text: &str, most: u64, marks: LazyMarks) -> Result<u64> {
+    let spelled_otherwise = || {
+        decimal(text, marks)
+            .filter(|n| n.fract() == 0.0 && (0.0..9e15).contains(n))
+            .map(|n| n as u64)
+    };
     let number = text.parse().ok().or_else(spelled_otherwise).filter(|&number| number <= most);
     let range = if most == u64::MAX {
         "0 or more, with no separators".into()
@@ -196,8 +204,8 @@ fn whole(column: &str, text: &str, most: u64) -> Result<u64> {
     })
 }
 
-fn centimetres(column: &str, text: &str) -> Result<i32> {
-    let metres = decimal(text).filter(|metres| metres.abs() <= MAX_METRES);
+fn centimetres(column: &str, text: &str, marks: LazyMarks) -> Result<i32> {
+    let metres = decimal(text, marks).filter(|metres| metres.abs() <= MAX_METRES);
     metres.map(|metres| (metres * 100.0).round() as i32).ok_or_else(|| {
         anyhow!(
             "{column} is {:?}; it must be metres within {MAX_METRES} of 0, written like 1234.56",
@@ -206,23 +214,97 @@ fn centimetres(column: &str, text: &str) -> Result<i32> {
     })
 }
 
-/// A number with a point or a comma for decimals, and perhaps the other for thousands. One that
-/// could be either, such as `1,234`, is none.
-fn decimal(text: &str) -> Option<f64> {
-    let Some(mark) = text.rfind([',', '.']) else { return text.parse().ok() };
-    let (integer, fraction) = (&text[..mark], &text[mark + 1..]);
-    let is_grouped = integer.contains([',', '.']);
-    let may_group =
-        fraction.len() == 3 && (1..=3).contains(&integer.trim_start_matches(['-', '+', '0']).len());
-    if !is_grouped && text[mark..].starts_with('.') && !(may_group && fraction == "000") {
-        return text.parse().ok();
+/// The marks that a file is known to use for decimals.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    point: bool,
+    comma: bool,
+}
+
+/// Finding them takes a pass over the file, which most files don't need.
+type LazyMarks<'a> = &'a dyn Fn() -> Marks;
+
+impl Marks {
+    fn of(table: &str, separator: u8, columns: [usize; 7]) -> Self {
+        let mut marks = Self::default();
+        for record in reader(table, separator).records().flatten() {
+            let fields = columns.iter().filter_map(|&column| record.get(column));
+            for (integer, mark, fraction) in fields.filter_map(|field| split(field.trim())) {
+                if !may_group(integer, fraction) && join(integer, mark, fraction).is_some() {
+                    *(if mark == '.' { &mut marks.point } else { &mut marks.comma }) = true;
+                }
+            }
+        }
+        marks.point |= separator == b',' && !marks.comma;
+        marks
     }
-    let sound_groups = integer.split([',', '.']).skip(1).all(|group| group.len() == 3)
-        && !integer.contains(&text[mark..=mark]);
-    let unclear = if is_grouped { !sound_groups } else { may_group };
-    format!("{}.{fraction}", integer.replace([',', '.'], "")).parse().ok().filter(|_| !unclear)
+}
+
+/// A number with a point or a comma for decimals, and perhaps the other for thousands. One that
+/// could be either, such as `1,234`, is none unless the rest of the file settles it.
+fn decimal(text: &str, marks: LazyMarks) -> Option<f64> {
+    let Some((integer, mark, fraction)) = split(text) else { return text.parse().ok() };
+    let is_clear = !may_group(integer, fraction)
+        || match (mark, marks()) {
+            ('.', Marks { point, comma }) => !comma && (point || fraction != "000"),
+            (_, Marks { point, comma }) => comma && !point,
+        };
+    join(integer, mark, fraction).filter(|_| is_clear)
+}
+
+/// What stands before a number's last mark, that mark, and what follows it.
+fn split(text: &str) -> Option<(&str, char, &str)> {
+    let at = text.rfind([',', '.'])?;
+    Some((&text[..at], text.as_bytes()[at].into(), &text[at + 1..]))
+}
+
+/// Whether a number's only mark could stand for thousands.
+fn may_group(integer: &str, fraction: &str) -> bool {
+    let digits = integer.trim_start_matches(['-', '+', '0']).len();
+    fraction.len() == 3 && (1..=3).contains(&digits) && !integer.contains([',', '.'])
+}
+
+/// The number, with `mark` for decimals.
+fn join(integer: &str, mark: char, fraction: &str) -> Option<f64> {
+    let sound_groups = integer.split([',', '.']).skip(1).all(|group| group.len() == 3);
+    let number = format!("{}.{fraction}", integer.replace([',', '.'], "")).parse().ok();
+    number.filter(|_| sound_groups && !integer.contains(mark))
 }
 
 fn shortened(text: &str) -> &str {
     &text[..text.floor_char_boundary(40)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The `x` of a trace's one row, in centimetres.
+    fn x_cm(separator: &str, x: &str, y: &str) -> Option<i32> {
+        let rows = [COLUMNS, ["0", "1", "player", x, y, "0", "9"]];
+        let text =
+            rows.map(|row| row.map(|field| format!("\"{field}\"")).join(separator)).join("\n");
+        Trace::parse(&text).ok().map(|trace| trace.rows[0].state.x_cm)
+    }
+
+    #[test]
+    fn three_decimals_are_read_where_the_file_shows_its_decimal_mark() {
+        assert_eq!(x_cm(",", "12.000", "3.000"), Some(1200));
+        assert_eq!(x_cm("\t", "12.000", "0.500"), Some(1200));
+        assert_eq!(x_cm(";", "12,000", "0,500"), Some(1200));
+        assert_eq!(x_cm(";", "-1.234,5", "0"), Some(-123_450));
+    }
+
+    #[test]
+    fn a_mark_that_may_stand_for_thousands_is_refused() {
+        for (separator, x, y) in [
+            (";", "12.000", "3"),
+            (";", "1.234", "0,5"),
+            (",", "12.000", "0,5"),
+            (",", "1,234", "0.5"),
+            ("\t", "1,234", "3"),
+        ] {
+            assert_eq!(x_cm(separator, x, y), None, "{x} beside {y}");
+        }
+    }
 }
