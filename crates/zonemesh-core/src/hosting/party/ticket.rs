@@ -11,6 +11,8 @@ const PREFIX: &str = "zonemesh";
 const CHECK_BYTES: usize = 4;
 const MAX_TEXT_BYTES: usize = 4096;
 const MAX_MEMBERS: usize = 8;
+/// Fewer letters and digits than this after the prefix may be somebody's choice of code.
+const MIN_BODY_CHARS: usize = 17;
 
 /// Lets its holder into a party, while one of the members that it names remains.
 #[derive(Clone)]
@@ -44,7 +46,11 @@ pub enum TicketError {
 impl Ticket {
     /// Whether `text` is meant as a ticket, sound or not, rather than as a code.
     pub fn resembles(text: &str) -> bool {
-        text.len() > 64 || (text.len() > 24 && text.trim().to_lowercase().starts_with(PREFIX))
+        let has_body = |rest: &str| {
+            rest.chars().take_while(char::is_ascii_alphanumeric).count() >= MIN_BODY_CHARS
+        };
+        text.parse::<Self>().is_ok()
+            || text.to_lowercase().split_once(PREFIX).is_some_and(|(_, rest)| has_body(rest))
     }
 }
 
@@ -85,5 +91,23 @@ impl FromStr for Ticket {
             postcard::from_bytes(contents).map_err(|_| TicketError::Unknown)?;
         let members = members.iter().take(MAX_MEMBERS).map(|m| Contact::new(m.node, &m.addrs));
         Ok(Self { secret, members: members.collect() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_code_is_not_taken_for_a_ticket_and_a_mangled_ticket_is() {
+        let ticket =
+            Ticket { secret: Secret::from_bytes([7; 16]), members: Vec::new() }.to_string();
+        let wrapped = format!("{}\n{}", &ticket[..12], &ticket[12..]);
+        for text in [&ticket, &ticket[..30], &format!("\"{ticket}\""), &wrapped] {
+            assert!(Ticket::resembles(text), "{text}");
+        }
+        for code in [&"horse battery ".repeat(8), &"3f".repeat(64), "zonemesh party at my house"] {
+            assert!(!Ticket::resembles(code), "{code}");
+        }
     }
 }
