@@ -1,15 +1,15 @@
 //! `zonemesh bots`: many players in one process, each a node with its own sockets and connections.
 
-use crate::Playable;
 use crate::args::BotsArgs;
 use crate::output::{print_json, print_words};
 use crate::session::drive_bot;
 use crate::signals::Signals;
+use crate::{BadInput, Playable};
 use anyhow::Result;
 use serde_json::json;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use zonemesh::{Hosting, Node, Phase, Random};
+use zonemesh::{Hosting, MAX_PLAYERS, Node, Phase, Random};
 
 /// Each bot looks at its view about this often.
 const POLL: Duration = Duration::from_millis(10);
@@ -17,6 +17,13 @@ const MAX_JOINING: usize = 2;
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 
 pub fn run<G: Playable>(args: &BotsArgs, json: bool) -> Result<()> {
+    if usize::from(args.count) >= MAX_PLAYERS {
+        let most = MAX_PLAYERS - 1;
+        let rule = format!(
+            "--count may be at most {most}: a party holds {MAX_PLAYERS} players, and has one already"
+        );
+        return Err(BadInput(rule).into());
+    }
     let signals = Signals::watch()?;
     if args.tethered {
         signals.tether();

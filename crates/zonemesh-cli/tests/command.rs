@@ -42,6 +42,15 @@ fn one_process_brings_several_bots() {
     wait_until(|| host.sees_players() == 1);
 }
 
+#[test]
+fn more_bots_than_a_party_holds_are_refused_before_any_starts() {
+    assert_fails(
+        &run("bots --count 128 --bind 127.0.0.1 --join zm-0000-0000-0000-0000"),
+        2,
+        "at most 127",
+    );
+}
+
 #[cfg(unix)]
 #[test]
 fn bots_play_through_a_kill_and_a_graceful_exit_and_no_coin_is_made_or_lost() {

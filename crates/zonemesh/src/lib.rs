@@ -14,7 +14,7 @@
 
 pub use zonemesh_core::hosting::Mismatch;
 pub use zonemesh_core::hosting::party::{
-    CodeError, Failure, Member, Notice, Phase, Role, Status, TicketError,
+    CodeError, Failure, MAX_PLAYERS, Member, Notice, Phase, Role, Status, TicketError,
 };
 pub use zonemesh_core::stream::{Departure, Scene, View};
 pub use zonemesh_core::world::{
