@@ -2,7 +2,7 @@
 //!
 //! Invariant: a tick is a pure function of the [`World`] before it, the turns in its seats and
 //! the news of players. All that changes is in the grid, the ledger and the memory, so a copy of
-//! those can go on.
+//! those can go on. It lacks only the recent jumps; see `rewind`.
 
 mod area;
 mod audit;
@@ -15,6 +15,7 @@ mod ledger;
 mod memory;
 mod random;
 mod rehearsal;
+mod rewind;
 mod run;
 mod space;
 mod step;
@@ -65,7 +66,37 @@ pub(crate) type HostGrid<E> = Grid<E, Note>;
 pub(crate) struct Index {
     homes: FxHashMap<EntityId, CellId>,
     alarms: BTreeSet<(TickNo, EntityId)>,
+    jumps: rewind::Jumps,
     pub specials: Specials,
+}
+
+impl Index {
+    /// An entity and its cell.
+    #[inline]
+    fn find<'a, E>(
+        &self,
+        grid: &'a HostGrid<E>,
+        id: EntityId,
+    ) -> Option<(CellId, &'a Slot<E, Note>)> {
+        let &cell = self.homes.get(&id)?;
+        Some((cell, grid.get(cell, id)?))
+    }
+
+    fn find_mut<'a, E>(
+        &self,
+        grid: &'a mut HostGrid<E>,
+        id: EntityId,
+    ) -> Option<&'a mut Slot<E, Note>> {
+        grid.get_mut(*self.homes.get(&id)?, id)
+    }
+
+    /// An entity's cell, the place of that cell in `grid`, and the entity's place in the cell.
+    #[inline]
+    fn locate<E>(&self, grid: &HostGrid<E>, id: EntityId) -> Option<(CellId, usize, usize)> {
+        let &cell = self.homes.get(&id)?;
+        let (place, index) = grid.locate(cell, id)?;
+        Some((cell, place, index))
+    }
 }
 
 /// All the state of a zone.
@@ -106,13 +137,15 @@ impl<G: Game> World<G> {
 
     /// A world before its first tick, which populates it.
     pub(crate) fn new(charter: Charter, first: Arc<Rules<G>>) -> Self {
+        Self::with_space(charter, SpaceId::FIRST, first)
+    }
+
+    fn with_space(charter: Charter, id: SpaceId, rules: Arc<Rules<G>>) -> Self {
         let mut world = Self::empty(charter);
-        world.ledger.spaces.push(Some(ledger::Space {
-            id: SpaceId::FIRST,
-            setup: first.key,
-            closing: false,
-        }));
-        world.rules.push(Some(first));
+        world.ledger.spaces.resize(id.place.into(), None);
+        world.ledger.spaces.push(Some(ledger::Space { id, setup: rules.key, closing: false }));
+        world.rules.resize(id.place.into(), None);
+        world.rules.push(Some(rules));
         world
     }
 
@@ -152,9 +185,7 @@ impl<G: Game> World<G> {
     }
 
     fn edit_note(&mut self, id: EntityId, edit: impl FnOnce(&mut Note)) {
-        if let Some((place, index)) =
-            self.index.homes.get(&id).and_then(|&cell| self.grid.locate(cell, id))
-        {
+        if let Some((_, place, index)) = self.index.locate(&self.grid, id) {
             let cell = &mut self.grid.cells[place];
             edit(&mut cell.slots[index].note);
             cell.calm = false;
@@ -164,8 +195,7 @@ impl<G: Game> World<G> {
     /// An entity and its cell.
     #[inline]
     pub(crate) fn find(&self, id: EntityId) -> Option<(CellId, &Slot<G::Entity, Note>)> {
-        let &cell = self.index.homes.get(&id)?;
-        Some((cell, self.grid.get(cell, id)?))
+        self.index.find(&self.grid, id)
     }
 
     #[inline]

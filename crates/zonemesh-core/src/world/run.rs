@@ -3,10 +3,13 @@
 //!
 //! Invariant: a hook that panics leaves no trace but its [`Fault`].
 
+mod attachments;
 mod drafts;
+mod events;
 mod orders;
 mod players;
 mod settle;
+mod spaces;
 mod think;
 
 pub(super) use drafts::Drafts;
@@ -19,14 +22,11 @@ use super::{
     Slot, SpaceId, Step, World, guard,
 };
 use crate::Replicated;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 const MAX_FAULTS_PER_TICK: usize = 16;
 const PRUNE_EVERY: u64 = 128;
-
-/// A cell, a place in it, and the entity there.
-type Located<'a, E> = (CellId, u32, &'a Slot<E, Note>);
 
 /// What a tick has to tell, besides its step.
 #[derive(Default)]
@@ -44,6 +44,10 @@ struct Run<'a, G: Game> {
     drafts: Drafts<G::Entity>,
     /// The avatars made in this tick.
     avatars: BTreeMap<EntityId, SeatNo>,
+    /// For each seat's number, the avatar that one of those has replaced.
+    fallen: BTreeMap<u32, EntityId>,
+    /// The ledger's attachments as parent and child, made when first needed.
+    children: Option<BTreeSet<(EntityId, EntityId)>>,
     /// Entities that got a player's input, and were destroyed in this tick.
     bereft: Vec<(EntityId, SeatNo)>,
     /// Entities that jump in this tick, each with the space that it jumps to.
@@ -68,9 +72,9 @@ impl<G: Game> World<G> {
         self.begin_tick();
         let Self { charter, rules, grid, ledger, memory, index, is_rehearsal } = self;
         let (spaces, has_hidden) = (&ledger.spaces.clone(), !index.specials.is_empty());
-        let (homes, is_rehearsal, tick) = (&index.homes, *is_rehearsal, ledger.tick);
+        let (is_rehearsal, tick) = (*is_rehearsal, ledger.tick);
         let past =
-            Past { charter, spaces, rules, grid, homes, memory, has_hidden, is_rehearsal, tick };
+            Past { charter, spaces, rules, grid, index, memory, has_hidden, is_rehearsal, tick };
         let mut run = Run {
             past: &past,
             deeds: Deeds::new(ledger.next_id, ledger.spaces_opened),
@@ -78,6 +82,8 @@ impl<G: Game> World<G> {
             ledger,
             step,
             avatars: BTreeMap::new(),
+            fallen: BTreeMap::new(),
+            children: None,
             bereft: Vec::new(),
             jumps: BTreeMap::new(),
             opened: BTreeMap::new(),
@@ -250,18 +256,21 @@ impl<'a, G: Game> Run<'a, G> {
         Some(())
     }
 
-    /// An entity as the last tick left it.
-    fn old(&self, id: EntityId) -> Option<Located<'a, G::Entity>> {
-        let &cell = self.past.homes.get(&id)?;
-        let (place, index) = self.past.grid.locate(cell, id)?;
-        Some((cell, index as u32, &self.past.grid.cells[place].slots[index]))
-    }
-
     /// An entity as this tick has left it so far, unless it is new or destroyed.
     fn peek(&self, id: EntityId) -> Option<(Actor, &G::Entity)> {
-        let (cell, index, slot) = self.old(id)?;
+        let (cell, index, slot) = self.past.find(id)?;
         let entity = self.drafts.state((cell, index), &slot.state)?;
         let space = self.jumps.get(&id).copied().unwrap_or_else(|| self.space_of(cell));
+        Some((Actor { id, centre: entity.position(), space }, entity))
+    }
+
+    /// Like [`peek`](Self::peek), and it also finds an entity that is new.
+    fn living(&self, id: EntityId) -> Option<(Actor, &G::Entity)> {
+        if self.past.index.homes.contains_key(&id) {
+            return self.peek(id);
+        }
+        let (_, space, entity) = self.deeds.spawns.iter().rfind(|spawn| spawn.0 == id)?;
+        let space = *self.jumps.get(&id).unwrap_or(space);
         Some((Actor { id, centre: entity.position(), space }, entity))
     }
 
@@ -270,7 +279,7 @@ impl<'a, G: Game> Run<'a, G> {
     }
 
     fn revise(&mut self, id: EntityId, next: Option<G::Entity>) {
-        if let Some((cell, index, slot)) = self.old(id) {
+        if let Some((cell, index, slot)) = self.past.find(id) {
             if next.is_none() {
                 self.note_loss(slot);
             }
