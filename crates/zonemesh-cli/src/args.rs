@@ -1,5 +1,6 @@
 //! The command line. `S` is the game's setup, which adds flags of its own.
 
+use crate::election::ElectionArgs;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
@@ -35,6 +36,8 @@ pub enum Command<S: Args> {
 pub enum Simulation<S: Args> {
     /// Check the guarantees through crashes, partitions and bad networks drawn from seeds
     Faults(FaultsArgs<S>),
+    /// Elect servers in a radio mesh, and measure how well they cover the players
+    Election(ElectionArgs),
 }
 
 #[derive(Subcommand)]
@@ -201,7 +204,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     addr.map_err(|_| "give an IP address, such as 192.168.1.5 or 192.168.1.5:4000")
 }
 
-fn share(text: &str) -> Result<f32, &'static str> {
+pub fn share(text: &str) -> Result<f32, &'static str> {
     let share = text.parse().ok().filter(|share| (0.0..=0.9).contains(share));
     share.ok_or("give a share from 0 to 0.9, such as 0.05")
 }

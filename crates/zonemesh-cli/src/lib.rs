@@ -9,6 +9,7 @@ mod bots;
 mod children;
 pub mod coins;
 mod demo;
+mod election;
 mod faults;
 mod output;
 mod page;
@@ -58,6 +59,7 @@ pub fn main<G: Playable>() -> ExitCode {
         Command::Demo(args) => demo::run::<G>(args, cli.json),
         Command::Bots(args) => bots::run::<G>(&args, cli.json),
         Command::Sim(Simulation::Faults(args)) => faults::run::<G>(&args, cli.json),
+        Command::Sim(Simulation::Election(args)) => election::run(&args, cli.json),
         Command::Bench(Bench::Replay(args)) => bench::replay::run(&args),
         Command::Bench(Bench::Crowd(args)) => bench::crowd::run(&args, cli.json),
         Command::Bench(Bench::Failover(args)) => bench::failover::run::<G>(&args, cli.json),

@@ -27,13 +27,17 @@ const LISTEN: Duration = ms(600);
 /// A candidate with only some of the votes waits this long for a better one to serve.
 const PATIENCE: Duration = ms(500);
 /// A server is idle for this long before it says that it is leaving.
-const HOLD: Duration = ms(2000);
+const HOLD: Duration = ms(700);
 /// A server left alone stays for longer, since its players may only be out of range for a moment.
-const HOLD_ALONE: Duration = ms(5000);
+const HOLD_ALONE: Duration = ms(1500);
 /// Replacing two servers must look possible for this long.
-const SWAP_AFTER: Duration = ms(3000);
-/// A retired server doesn't swap back in, nor does the one that swapped in leave, for this long.
+const SWAP_AFTER: Duration = ms(2500);
+/// A node that has just started or retired doesn't swap in for this long.
 const SWAP_REST: Duration = ms(8000);
+/// A server that replaces others stays for this long, so that they are the ones to leave.
+const OUTLAST: Duration = ms(3000);
+/// Making a server spare is worth as much as covering this many players.
+const PLAYERS_PER_SERVER: usize = 4;
 const RECRUIT_AFTER: Duration = ms(1000);
 /// A group this dense around one server is worth a second.
 const BACKUP_DEGREE: usize = 3;
@@ -133,7 +137,10 @@ impl Cover {
         let uncovered = survey.uncovered + usize::from(survey.server.is_none());
         let replaceable = if can_serve { swap::replaceable(around, survey) } else { Vec::new() };
         let gain = match can_serve && uncovered > 0 {
-            true => pack_gain(uncovered + 2 * replaceable.len(), around.neighbours.len()),
+            true => pack_gain(
+                uncovered + PLAYERS_PER_SERVER * replaceable.len(),
+                around.neighbours.len(),
+            ),
             false => 0,
         };
         let awake = now >= self.votes_from;
@@ -149,9 +156,9 @@ impl Cover {
             && now >= self.rests_until
             && self.overlaps.can_replace_two(around, survey, &replaceable);
         let swaps = (self.streaks.could_swap.observe(now, could_swap))
-            .is_some_and(|for_| for_ > SWAP_AFTER + ms(50) * unfitness + self.stagger);
+            .is_some_and(|for_| for_ > SWAP_AFTER + ms(40) * unfitness + self.stagger);
         if elected || swaps {
-            self.assume(Duty::Serving, if replaceable.is_empty() { now } else { now + SWAP_REST });
+            self.assume(Duty::Serving, if replaceable.is_empty() { now } else { now + OUTLAST });
         }
 
         let only_server = survey.server.filter(|_| survey.servers_heard == 1);
@@ -176,8 +183,9 @@ impl Cover {
         let alone = around.neighbours.is_empty();
         let replaced = survey.servers_heard > 0 && (others >= 2 || !wants_backup);
         let idle = survey.dependants == 0 && (replaced || alone) && !around.pinned;
+        // The fitter of two idle servers waits longer, and so stays.
         let hold = if alone { HOLD_ALONE } else { HOLD };
-        let hold = hold + ms(25) * around.weight.into() + self.stagger;
+        let hold = hold + ms(6) * around.weight.into() + self.stagger;
         // Long enough for the notice to arrive, and an objection to come back.
         let notice = ms(300) * (around.misses + 1);
         match self.streaks.idle.observe(now, idle && now >= self.rests_until) {

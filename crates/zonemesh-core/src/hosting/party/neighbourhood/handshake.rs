@@ -4,7 +4,7 @@
 //! Only its new beacons, and for a bounded time its game traffic, keep it in the table.
 
 use super::super::Action;
-use super::super::election::Heard;
+use super::super::election::{Duty, Heard};
 use super::Neighbourhood;
 use super::beacon::{self, Beacon, Says, Sender};
 use super::packet::{Answer, Nonce, Packet, narrowed};
@@ -25,6 +25,12 @@ const FRESH_WITHIN: i8 = 8;
 const SPARSE: usize = 8;
 const AUDIT_AGAIN: Duration = ms(1200);
 const MAX_AUDITS: u8 = 3;
+
+/// The time between audits, which only matter when a doubt is lost. They are rarer in a crowd, and
+/// for a neighbour that nobody relies on.
+fn lease(duty: Duty, degree: usize) -> Duration {
+    (ms(20_000) + ms(2000) * degree as u32) * if duty == Duty::Client { 4 } else { 1 }
+}
 
 impl Neighbourhood {
     pub(super) fn challenge(
@@ -92,8 +98,7 @@ impl Neighbourhood {
             }
             return false;
         }
-        // Audits grow rarer in a crowd, so that a node starts one every two seconds at most.
-        let lease = ms(20_000) + ms(2000) * self.table.entries().len() as u32;
+        let lease = lease(report.duty, self.table.entries().len());
         let radio = Radio { source: target.1, audit_at: now + lease, audits: 0 };
         if let Some(at) = self.table.find_session(from) {
             self.table.set_radio(at, radio);

@@ -1,7 +1,7 @@
 //! Measures beacon loss from gaps in the count, and says how long a silence means absence.
 
 /// The accepted chance of expiring a neighbour that is still there, for each beacon.
-const DOUBT: f32 = 0.002;
+const DOUBT: f32 = 0.001;
 pub(super) const LEAST_MISSES: u32 = 2;
 const MOST_MISSES: u32 = 12;
 /// The estimate looks back over about 200 beacons.

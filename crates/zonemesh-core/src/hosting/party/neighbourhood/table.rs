@@ -171,6 +171,6 @@ impl Table {
     /// The last beacon that may still come is allowed its jitter, and some delay.
     fn lifetime(&self, entry: &Entry) -> Duration {
         let misses = if self.rigid { LEAST_MISSES } else { loss::misses(self.loss_of(entry)) };
-        entry.report.gap * misses + entry.report.gap / 4 + ms(150)
+        entry.report.gap * misses + entry.report.gap / 4 + ms(100)
     }
 }
