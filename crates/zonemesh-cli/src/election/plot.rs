@@ -100,10 +100,15 @@ fn draw_chart(area: &Area, summary: &Summary) -> Result<()> {
         .x_label_area_size(36)
         .y_label_area_size(48)
         .build_cartesian_2d(0..first.len(), 0.0..most * 1.1)?;
-    (chart.configure_mesh().max_light_lines(0).y_labels(6).label_style(FONT))
-        .x_desc("seconds")
-        .y_desc("servers")
-        .draw()?;
+    (chart
+        .configure_mesh()
+        .light_line_style(TRANSPARENT)
+        .max_light_lines(1)
+        .y_labels(6)
+        .label_style(FONT))
+    .x_desc("seconds")
+    .y_desc("servers")
+    .draw()?;
     for (values, style, label) in
         [(first, PLAYER.mix(0.5).into(), "first run"), (mean, SERVER.stroke_width(2), "mean")]
     {

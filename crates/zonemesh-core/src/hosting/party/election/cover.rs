@@ -176,12 +176,19 @@ impl Cover {
         let wants_backup = around.neighbours.len() >= BACKUP_DEGREE;
         let others = survey.known_to_clients.count();
         let only_server = self.streaks.only_server.observe(now, wants_backup && others == 0);
-        let vote = only_server.filter(|&for_| for_ >= RECRUIT_AFTER).and_then(|_| {
+        let recruit = only_server.filter(|&for_| for_ >= RECRUIT_AFTER).and_then(|_| {
             fittest(around.neighbours.iter().filter(|heard| heard.report.weight > 0))
         });
+        // It goes on voting for its only fellow, who would otherwise retire and be recruited again.
+        let fellow = survey.server.filter(|_| wants_backup && others == survey.servers_heard);
+        let vote = fellow.filter(|_| others <= 1).or(recruit);
 
         let alone = around.neighbours.is_empty();
-        let replaced = survey.servers_heard > 0 && (others >= 2 || !wants_backup);
+        let spare_as_backup = match survey.votes {
+            0 => others >= 2 || !wants_backup,
+            _ => survey.known.count() >= 2,
+        };
+        let replaced = survey.servers_heard > 0 && spare_as_backup;
         let idle = survey.dependants == 0 && (replaced || alone) && !around.pinned;
         // The fitter of two idle servers waits longer, and so stays.
         let hold = if alone { HOLD_ALONE } else { HOLD };

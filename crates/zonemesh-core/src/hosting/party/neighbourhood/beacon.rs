@@ -59,16 +59,19 @@ pub(super) enum Rejected {
 impl Beacon {
     pub fn seal(key: &Key, sender: &Sender, says: &Says) -> Vec<u8> {
         let content = encode(sender, says);
-        [&content[..], &session_mac(key, sender, &content), &key.sign_short::<4>(&content)].concat()
+        let mut bytes = Vec::with_capacity(BEACON_BYTES);
+        bytes.extend(content);
+        bytes.extend(session_mac(key, sender, &content));
+        bytes.extend(key.sign_short::<4>(&bytes));
+        bytes
     }
 
     pub fn open(key: &Key, bytes: &[u8]) -> Result<Self, Rejected> {
-        let (&content, macs) = bytes.split_first_chunk().ok_or(Rejected::Malformed)?;
-        let (&[session_mac, party_mac], []) = macs.as_chunks() else {
-            return Err(Rejected::Malformed);
-        };
+        let (signed, &party_mac) = bytes.split_last_chunk().ok_or(Rejected::Malformed)?;
+        let (&content, session_mac) = signed.split_first_chunk().ok_or(Rejected::Malformed)?;
+        let session_mac = session_mac.try_into().map_err(|_| Rejected::Malformed)?;
         let (id, says) = decode(&content).ok_or(Rejected::Malformed)?;
-        let genuine = same(key.sign_short(&content), party_mac);
+        let genuine = same(key.sign_short(signed), party_mac);
         genuine.then_some(Self { id, says, content, session_mac }).ok_or(Rejected::OtherParty)
     }
 

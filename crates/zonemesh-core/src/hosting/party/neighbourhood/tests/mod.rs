@@ -1,6 +1,9 @@
 //! A few nodes in a room, where a test says who hears whom.
 
 mod cover;
+mod paper;
+mod proof;
+mod wire;
 
 use super::*;
 use std::collections::BTreeSet;
@@ -122,4 +125,8 @@ impl Room {
     fn servers(&self) -> Vec<usize> {
         (0..self.nodes.len()).filter(|&node| self.nodes[node].is_server()).collect()
     }
+}
+
+fn everyone_linked(nodes: usize) -> Vec<(usize, usize)> {
+    (0..nodes).flat_map(|a| (0..a).map(move |b| (a, b))).collect()
 }
