@@ -1,6 +1,7 @@
 //! The command line. `S` is the game's setup, which adds flags of its own.
 
 use crate::election::ElectionArgs;
+use crate::outing::OutingArgs;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
@@ -38,6 +39,8 @@ pub enum Simulation<S: Args> {
     Faults(FaultsArgs<S>),
     /// Elect servers in a radio mesh, and measure how well they cover the players
     Election(ElectionArgs),
+    /// Play the game on a moving radio mesh, and compare the ways of delivering frames
+    Mesh(OutingArgs<S>),
 }
 
 #[derive(Subcommand)]
@@ -102,7 +105,7 @@ pub struct BotsArgs {
     #[arg(long, value_name = "TICKET")]
     pub join: String,
     /// How many bots
-    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..=1000))]
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..=127))]
     pub count: u16,
     /// Each bot's fitness to host, 0-99; 0 never hosts
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u8).range(0..=99))]

@@ -11,9 +11,11 @@ pub mod coins;
 mod demo;
 mod election;
 mod faults;
+mod outing;
 mod output;
 mod page;
 mod play;
+mod seeds;
 mod session;
 mod signals;
 
@@ -60,6 +62,7 @@ pub fn main<G: Playable>() -> ExitCode {
         Command::Bots(args) => bots::run::<G>(&args, cli.json),
         Command::Sim(Simulation::Faults(args)) => faults::run::<G>(&args, cli.json),
         Command::Sim(Simulation::Election(args)) => election::run(&args, cli.json),
+        Command::Sim(Simulation::Mesh(args)) => outing::run::<G>(&args, cli.json),
         Command::Bench(Bench::Replay(args)) => bench::replay::run(&args),
         Command::Bench(Bench::Crowd(args)) => bench::crowd::run(&args, cli.json),
         Command::Bench(Bench::Failover(args)) => bench::failover::run::<G>(&args, cli.json),

@@ -3,7 +3,7 @@
 //! A run has two parts. First the network is bad and machines fail, and only the guarantees are
 //! demanded. Then all is mended, and the party must come to one world that makes progress.
 
-use crate::{Bot, Conditions, PlayerNo, Sim, Violation};
+use crate::{Bot, Conditions, PlayerNo, Sim, Topology, Violation};
 use std::time::Duration;
 use zonemesh_core::hosting::party::Role;
 use zonemesh_core::world::Random;
@@ -37,8 +37,13 @@ impl std::ops::AddAssign for Report {
 pub fn run<G: Bot>(seed: u64, players: usize, setup: G::Setup) -> (Report, Result<(), Violation>) {
     let mut random = Random::new(!seed);
     let sim = Sim::<G>::new(seed).with_setup(setup).with_bots();
-    let sim = if random.chance(0.3) { sim.with_tickets() } else { sim };
-    let mut storm = Storm { sim, random, report: Report::default() };
+    let (sim, mesh) = match random.below(10) {
+        0..3 => (sim.with_tickets(), None),
+        3..5 => (sim, Some(players)),
+        5 => (sim.with_routed_multicast(), Some(players + players / 2)),
+        _ => (sim, None),
+    };
+    let mut storm = Storm { sim, random, mesh, report: Report::default() };
     let outcome =
         storm.start(players.max(1)).and_then(|()| storm.rage()).and_then(|()| storm.mend());
     let Storm { sim, report, .. } = storm;
@@ -48,6 +53,8 @@ pub fn run<G: Bot>(seed: u64, players: usize, setup: G::Setup) -> (Report, Resul
 struct Storm<G: Bot> {
     sim: Sim<G>,
     random: Random,
+    /// On a radio mesh: how many nodes it has, with those that only route.
+    mesh: Option<usize>,
     report: Report,
 }
 
@@ -62,7 +69,23 @@ impl<G: Bot> Storm<G> {
         Duration::from_secs_f32(self.random.range(0.0..1.0).powi(2) * most_ms / 1000.0)
     }
 
+    /// Draws a mesh in which each link of a tree is there with this chance, and a few more are.
+    fn rewire(&mut self, chance: f32) {
+        let Some(nodes) = self.mesh else { return };
+        let mut order: Vec<_> = (0..nodes).collect();
+        order.sort_by_cached_key(|_| self.random.bits());
+        let mut links = Vec::new();
+        for (place, &node) in order.iter().enumerate().skip(1) {
+            for chance in [chance, 0.2] {
+                let other = order[self.random.below(place as u32) as usize];
+                links.extend(self.random.chance(chance).then_some((node, other)));
+            }
+        }
+        self.sim.set_topology(Topology::new(links));
+    }
+
     fn start(&mut self, players: usize) -> Result<(), Violation> {
+        self.rewire(1.0);
         let conditions = Conditions {
             loss: self.share(MAX_LOSS),
             duplication: self.share(0.2),
@@ -148,6 +171,10 @@ impl<G: Bot> Storm<G> {
                     if deaf { self.sim.cut(other, victim) } else { self.sim.cut(victim, other) }
                 }
             }
+            13 if self.mesh.is_some() => {
+                self.report.partitions += 1;
+                self.rewire(0.8);
+            }
             _ => self.sim.heal(),
         }
     }
@@ -162,6 +189,7 @@ impl<G: Bot> Storm<G> {
 
     fn mend(&mut self) -> Result<(), Violation> {
         self.sim.heal();
+        self.rewire(1.0);
         self.sim.set_conditions(Conditions::default());
         // A node that is leaving, or whose ticket names only the dead, stops some time from now.
         for second in 1..=30 {

@@ -2,7 +2,8 @@
 //!
 //! Loss says little on a radio, so the sign of congestion is a queue: round trips that stay above
 //! the link's best, or frames that pile up unacknowledged. Until there is one, there is no limit.
-//! Then the rate drops below what was delivered, and creeps back up.
+//! Then the rate drops below what was delivered, and creeps back up. A queue drains at that rate,
+//! so a delay that stays as it is must be a longer route.
 
 use super::{Sender, TRANSPORT_OVERHEAD};
 use crate::Time;
@@ -17,7 +18,10 @@ const QUEUE: Duration = ms(30);
 const BEST_FOR: Duration = ms(10_000);
 /// A limit that hasn't held anything back for this long is lifted.
 const IDLE_FOR: Duration = ms(3000);
-const MIN_RATE: f32 = 2000.0;
+/// A delay that has neither grown nor shrunk for this long is no queue.
+const STANDS_FOR: Duration = ms(800);
+/// A frame goes in every tick, whatever the limit, and needs room for more than its headers.
+const MIN_TICK_BYTES: f32 = 100.0;
 /// Deltas may take this share of a limited link. The rest is for cells that are behind.
 const LIVE_SHARE: f32 = 0.7;
 const MAX_BULK: f32 = 32_768.0;
@@ -44,12 +48,21 @@ impl Allowance {
     }
 }
 
+#[derive(Clone, Copy)]
 struct Limit {
     /// Bytes a second: what is allowed, and what the link last proved to carry.
     rate: f32,
     capacity: f32,
     tokens: f32,
     pinched_at: Time,
+}
+
+/// A stretch of time in which round trips have been long.
+struct Delay {
+    /// The round trip, and since when it has been about that.
+    level: Duration,
+    since: Time,
+    limit_before: Option<Limit>,
 }
 
 pub(crate) struct Budget {
@@ -60,6 +73,7 @@ pub(crate) struct Budget {
     /// Bytes a second.
     delivered: f32,
     is_queueing: bool,
+    delay: Option<Box<Delay>>,
     limit: Option<Limit>,
 }
 
@@ -72,19 +86,19 @@ impl Budget {
             best_since: now,
             delivered: 0.0,
             is_queueing: false,
+            delay: None,
             limit: None,
         }
     }
 
     /// Starts with the limit that another owner found.
     pub fn start_from(&mut self, now: Time, capacity_kb_s: Option<u16>) {
-        self.limit =
-            capacity_kb_s.map(|kb| (f32::from(kb) * 1000.0).max(MIN_RATE)).map(|capacity| Limit {
-                rate: 0.85 * capacity,
-                capacity,
-                tokens: 0.0,
-                pinched_at: now,
-            });
+        self.limit = capacity_kb_s.map(|kb| f32::from(kb.max(1)) * 1000.0).map(|capacity| Limit {
+            rate: 0.85 * capacity,
+            capacity,
+            tokens: 0.0,
+            pinched_at: now,
+        });
     }
 
     #[inline]
@@ -117,7 +131,7 @@ impl Budget {
         if behind {
             limit.pinched_at = now;
         }
-        let per_tick = limit.rate * seconds;
+        let per_tick = (limit.rate * seconds).max(MIN_TICK_BYTES);
         limit.tokens =
             (limit.tokens - sent as f32 + per_tick).clamp(-40.0 * per_tick, 2.0 * per_tick);
         let overhead = TRANSPORT_OVERHEAD as f32;
@@ -145,19 +159,37 @@ impl Budget {
         let piled_up = period * feed.backlog() as u32 > ms(600) + 3 * feed.rtt.limit();
         let was_queueing = self.is_queueing;
         self.is_queueing = queue > QUEUE + period || piled_up;
+        match quickest.filter(|_| self.is_queueing && !piled_up) {
+            Some(trip) => self.watch_delay(now, period, trip),
+            None => _ = self.delay.take_if(|_| quickest.is_some()),
+        }
         // A few lost acknowledgements look like a short queue too, but seldom twice running.
         let is_sure = was_queueing || piled_up || queue > REVIEW || self.limit.is_some();
 
         if self.is_queueing && is_sure {
             let (capacity, tokens) =
                 (self.delivered, self.limit.as_ref().map_or(0.0, |limit| limit.tokens));
-            let rate = (capacity * (1.0 - queue.as_secs_f32()).clamp(0.4, 0.85)).max(MIN_RATE);
+            let rate = (capacity * (1.0 - queue.as_secs_f32()).clamp(0.4, 0.85))
+                .max(MIN_TICK_BYTES / period.as_secs_f32());
             self.limit = Some(Limit { rate, capacity, tokens, pinched_at: now });
         } else if let Some(limit) = &mut self.limit {
             // Slowly near the rate at which a queue last grew, and quickly once that is passed.
             let growth = if limit.rate > 1.25 * limit.capacity { 1.15 } else { 1.012 };
             limit.rate = (limit.rate * growth).clamp(0.85 * limit.capacity.min(1e9), 2e9);
             self.limit.take_if(|limit| now - limit.pinched_at > IDLE_FOR);
+        }
+    }
+
+    /// Takes a delay that stands still for the link's new best, and undoes what it has cost.
+    fn watch_delay(&mut self, now: Time, period: Duration, trip: Duration) {
+        let first = || Box::new(Delay { level: trip, since: now, limit_before: self.limit });
+        let delay = self.delay.get_or_insert_with(first);
+        // Acknowledgements wait for turns, so one route's round trips differ by up to a tick.
+        if delay.level.abs_diff(trip) > period.max(QUEUE) {
+            (delay.level, delay.since) = (trip, now);
+        } else if now - delay.since >= STANDS_FOR {
+            (self.best, self.limit) = ([trip; 2], delay.limit_before);
+            (self.is_queueing, self.delay) = (false, None);
         }
     }
 }

@@ -119,15 +119,8 @@ impl<G: Game> Gateway<G> {
         trunk.send_at = now + RETRY;
     }
 
-    /// Returns whether the datagram shows that the owner is alive.
-    pub fn receive(
-        &mut self,
-        now: Time,
-        from: NodeId,
-        datagram: &Datagram,
-        out: &mut Outbox,
-    ) -> bool {
-        let Some(trunk) = &mut self.trunk else { return false };
+    pub fn receive(&mut self, now: Time, from: NodeId, datagram: &Datagram, out: &mut Outbox) {
+        let Some(trunk) = &mut self.trunk else { return };
         let is_own = |feed| from == trunk.owner && feed == trunk.receiver.id;
         match *datagram {
             Datagram::Segment(ref segment)
@@ -135,7 +128,6 @@ impl<G: Game> Gateway<G> {
             {
                 let outcome = trunk.on_segment(now, segment, &mut self.checkpoint, out);
                 self.trunk.take_if(|_| outcome.is_err());
-                return outcome == Ok(true);
             }
             Datagram::Message(Message::Closed { feed }) if is_own(feed) => self.stop(),
             Datagram::Relay { hearing, asks, uplink } if trunk.receiver.has_begun() => {
@@ -147,7 +139,6 @@ impl<G: Game> Gateway<G> {
             }
             _ => {}
         }
-        false
     }
 }
 
@@ -158,9 +149,9 @@ impl<G: Game> Trunk<G> {
         segment: &Segment,
         checkpoint: &mut Option<ZoneCopy<G>>,
         out: &mut Outbox,
-    ) -> Decoded<bool> {
+    ) -> Decoded<()> {
         let mut bundles = Vec::new();
-        let is_new = self.receiver.receive(segment, |message| {
+        self.receiver.receive(segment, |message| {
             Bundle::read(&mut BitReader::new(message)).map(|bundle| bundles.push(bundle))
         })?;
         for Bundle { pool, orders, checkpoint: slice } in bundles {
@@ -172,7 +163,7 @@ impl<G: Game> Trunk<G> {
         let waits =
             !self.receiver.owes_ack() && self.clients.all.iter().any(|c| now - c.heard < period);
         self.send_at = self.send_at.min(if waits { self.sent_at + 2 * period } else { now });
-        Ok(is_new)
+        Ok(())
     }
 
     fn on_slice(

@@ -61,18 +61,16 @@ impl<G: Game> Sim<G> {
     pub(super) fn run_to(&mut self, end: Time) -> Result<(), Violation> {
         let mut wakes_at_once = 0;
         while let Some((at, happening)) = self.queue.pop(end) {
-            wakes_at_once = if at == self.now { wakes_at_once + 1 } else { 0 };
+            wakes_at_once = if at == self.now { wakes_at_once } else { 0 };
             self.now = at;
             match happening {
                 Happening::Arrival(packet) => self.arrive(packet)?,
-                Happening::Wake(number) if wakes_at_once > MAX_WAKES_AT_ONCE => {
-                    return Err(Violation::new(
-                        at,
-                        "progress",
-                        format!("player {number} never sleeps"),
-                    ));
-                }
                 Happening::Wake(number) if self.machines[number].wake_at == at => {
+                    wakes_at_once += 1;
+                    if wakes_at_once > MAX_WAKES_AT_ONCE {
+                        let text = format!("player {number} never sleeps");
+                        return Err(Violation::new(at, "progress", text));
+                    }
                     self.wake(number)?
                 }
                 Happening::Wake(_) => {}

@@ -122,3 +122,15 @@ fn a_prediction_repeats_no_event_and_a_takeover_causes_no_jerk() -> Outcome {
     assert_eq!((sim.take_events(player), sim.takeovers()), (vec![7], 1));
     Ok(())
 }
+
+#[test]
+fn a_route_that_grows_longer_is_not_taken_for_a_full_link() -> Outcome {
+    let (mut sim, [.., far]) = crate::party(1, [50, 45, 40, 0, 0, 0, 0, 0]);
+    sim.set_link(far, Conditions { delay: ms(90), ..Conditions::default() });
+    sim.run_for(ms(2000))?;
+    for _ in 0..200 {
+        sim.run_for(ms(50))?;
+        assert!(sim.view(far).is_complete(), "after {:?}", sim.elapsed());
+    }
+    Ok(())
+}

@@ -7,6 +7,7 @@ mod clocks;
 mod faults;
 mod joining;
 mod leaving;
+mod mesh;
 mod mishaps;
 mod splits;
 mod takeover;

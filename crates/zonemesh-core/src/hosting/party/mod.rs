@@ -296,9 +296,9 @@ impl<G: Game> Party<G> {
             throne.owner.receive(now, (from, session), datagram, out);
         }
         let was = (self.player.is_playing(), self.standby.is_loaded(), self.gateway.is_open());
+        self.gateway.receive(now, from, datagram, out);
         if (self.player.receive(now, from, datagram, out)
-            | self.standby.receive(now, from, datagram, out)
-            | self.gateway.receive(now, from, datagram, out))
+            | self.standby.receive(now, from, datagram, out))
             && let Some(following) = &mut self.following
         {
             following.on_sign(now);

@@ -135,7 +135,8 @@ impl<G: Game> Subscriber<G> {
         } else {
             1
         };
-        let mut relay = self.route.as_mut().zip(trunks);
+        let is_heard = self.heard > now - QUIET;
+        let mut relay = self.route.as_mut().zip(trunks).filter(|_| is_heard);
         press.cells.quotes = relay.is_some().then(Vec::new);
         let notes = (confirmed, inputs.pace, self.budget.capacity_kb_s());
         if self.feed.backlog() < room
@@ -148,7 +149,7 @@ impl<G: Game> Subscriber<G> {
                 None => self.feed.push(&press.bits),
             }
         }
-        if self.heard > now - QUIET {
+        if is_heard {
             let repairs =
                 if self.budget.is_limited() { Repairs::Sparing } else { Repairs::Insured(period) };
             if relay.is_none_or(|(route, _)| !route.sees_to_repairs(now, &self.feed)) {

@@ -1,0 +1,256 @@
+//! Gateways, casts, checkpoints and far players, on radio meshes.
+
+use crate::tokens::{Rules, Tokens};
+use crate::{Outcome, hosts, longest_wait, ms};
+use std::time::Duration;
+use zonemesh::hosting::party::{Delivery, MeshSettings, Phase, Role, Rule};
+use zonemesh_sim::mobility::Scenario;
+use zonemesh_sim::outing::Outing;
+use zonemesh_sim::{PlayerNo, Sim, Topology};
+
+const OWNER: PlayerNo = PlayerNo(0);
+const GATEWAY: PlayerNo = PlayerNo(4);
+const LEAVES: [PlayerNo; 3] = [PlayerNo(5), PlayerNo(6), PlayerNo(7)];
+const TICK: Duration = ms(50);
+
+/// The hosts 0, 1 and 2 hear each other. From them a chain leads by 3 to 4, which has three leaves.
+const LINKS: [(usize, usize); 8] = [(0, 1), (0, 2), (1, 2), (0, 3), (3, 4), (4, 5), (4, 6), (4, 7)];
+const WEIGHTS: [u8; 8] = [90, 80, 75, 0, 50, 10, 10, 0];
+
+fn on_mesh(sim: Sim<Tokens>, links: &[(usize, usize)], weights: &[u8]) -> Sim<Tokens> {
+    let mut sim = sim.with_bots();
+    sim.set_topology(Topology::new(links.iter().copied()));
+    for &weight in weights {
+        sim.add_player(weight);
+        sim.run_for(ms(900)).unwrap();
+    }
+    sim.run_for(ms(10_000)).unwrap();
+    sim.settle().unwrap();
+    sim
+}
+
+fn with(seed: u64, settings: MeshSettings) -> Sim<Tokens> {
+    on_mesh(Sim::new(seed).with_mesh_settings(settings), &LINKS, &WEIGHTS)
+}
+
+fn delivering(seed: u64, delivery: Delivery) -> Sim<Tokens> {
+    with(seed, MeshSettings { delivery, ..MeshSettings::default() })
+}
+
+fn branch(seed: u64) -> Sim<Tokens> {
+    with(seed, MeshSettings::default())
+}
+
+fn leaves_use(sim: &Sim<Tokens>, gateway: PlayerNo) -> bool {
+    LEAVES.iter().all(|&leaf| sim.gateway_of(leaf) == Some(gateway))
+}
+
+fn transmissions(sim: &mut Sim<Tokens>) -> u64 {
+    sim.take_airtime();
+    sim.run_for(ms(5000)).unwrap();
+    sim.take_airtime().transmissions
+}
+
+#[test]
+fn players_use_the_server_beside_them_under_every_rule_and_everyone_knows_it() {
+    for rule in [Rule::Cover, Rule::PAPER, Rule::PAPER_IMPROVED] {
+        let mut sim = with(1, MeshSettings { rule, ..MeshSettings::default() });
+        sim.run_for(ms(10_000)).unwrap();
+        assert!(leaves_use(&sim, GATEWAY), "{rule}");
+        assert_eq!(sim.status(GATEWAY).role, Role::Gateway);
+        for player in sim.players() {
+            let mesh = sim.mesh(player);
+            let leaf = mesh.stations.iter().find(|station| station.name == "player 6").unwrap();
+            assert_eq!((mesh.stations.len(), leaf.gateway), (8, Some(sim.node_id(GATEWAY))));
+        }
+        let nearby: Vec<_> = sim.mesh(LEAVES[0]).servers_nearby().map(|s| s.name.clone()).collect();
+        assert_eq!(nearby, ["player 4"]);
+    }
+}
+
+#[test]
+fn gateways_save_transmissions_and_casts_save_more() {
+    let [direct, unicast, multicast] = [Delivery::Direct, Delivery::Unicast, Delivery::Multicast]
+        .map(|delivery| transmissions(&mut delivering(1, delivery)));
+    assert!(
+        unicast < direct * 85 / 100 && multicast < unicast * 9 / 10,
+        "{direct} {unicast} {multicast}"
+    );
+}
+
+#[test]
+fn casts_that_an_access_point_holds_back_are_not_relied_on() {
+    let mut sim = branch(1);
+    sim.delay_casts(ms(120));
+    sim.run_for(ms(3000)).unwrap();
+    let everyone: Vec<_> = sim.players().collect();
+    assert!(longest_wait(&mut sim, &everyone, ms(25_000)) < TICK + ms(10));
+    for player in everyone {
+        assert!(sim.world().unwrap().tick().0 - sim.view(player).tick() <= 1);
+    }
+}
+
+#[test]
+fn a_gateway_repairs_what_its_casts_lose() {
+    let mut sim = branch(1);
+    sim.set_radio_loss(0.1);
+    assert!(longest_wait(&mut sim, &LEAVES, ms(20_000)) <= 3 * TICK + ms(10));
+    assert!(leaves_use(&sim, GATEWAY));
+}
+
+#[test]
+fn a_gateway_that_crashes_costs_its_players_a_moment_and_the_others_nothing() {
+    for seed in 0..8 {
+        let mut sim = branch(seed);
+        sim.run_for(ms(7 * seed)).unwrap();
+        let before = (hosts(&sim, OWNER), sim.status(OWNER).epoch);
+        sim.crash(GATEWAY);
+        let (waiters, most) = match seed % 2 {
+            0 => (&LEAVES[..], ms(250)),
+            _ => (&[OWNER, PlayerNo(1), PlayerNo(2)][..], TICK + ms(10)),
+        };
+        assert!(longest_wait(&mut sim, waiters, ms(3000)) < most, "seed {seed}");
+        assert_eq!((hosts(&sim, OWNER), sim.status(OWNER).epoch), before);
+        assert!(LEAVES.iter().all(|&leaf| sim.view(leaf).resets() == 0));
+    }
+}
+
+#[test]
+fn a_gateway_that_quits_leaves_no_gap() {
+    let mut sim = branch(1);
+    sim.leave(GATEWAY);
+    assert!(longest_wait(&mut sim, &LEAVES, ms(3000)) < 2 * TICK);
+}
+
+/// Player 8 is a second server, with leaves of its own, beside player 3.
+fn two_branches(seed: u64) -> (Sim<Tokens>, Vec<(usize, usize)>) {
+    let links = [&LINKS[..], &[(3, 8), (8, 9), (8, 10)]].concat();
+    (on_mesh(Sim::new(seed), &links, &[&WEIGHTS[..], &[50, 0, 0]].concat()), links)
+}
+
+#[test]
+fn a_player_who_walks_to_another_server_is_handed_off_with_no_gap() {
+    for seed in 0..4 {
+        let (mut sim, mut links) = two_branches(seed);
+        links.retain(|&link| link != (4, 7));
+        sim.set_topology(Topology::new(links.into_iter().chain([(8, 7)])));
+        assert!(longest_wait(&mut sim, &[LEAVES[2]], ms(8000)) <= 2 * TICK + ms(10), "seed {seed}");
+        assert_eq!(sim.gateway_of(LEAVES[2]), Some(PlayerNo(8)));
+    }
+}
+
+#[test]
+fn a_player_between_two_equal_servers_does_not_flap() {
+    let (mut sim, links) = two_branches(1);
+    sim.set_topology(Topology::new(links.into_iter().chain([(8, 7)])));
+    sim.set_radio_loss(0.1);
+    let mut gateways = Vec::new();
+    for _ in 0..1200 {
+        sim.run_for(ms(100)).unwrap();
+        gateways.push(sim.gateway_of(LEAVES[2]));
+    }
+    gateways.dedup();
+    assert!(gateways.len() <= 3, "{gateways:?}");
+}
+
+#[test]
+fn a_game_can_choose_a_server_and_let_go_of_it() -> Outcome {
+    let (mut sim, _) = two_branches(1);
+    sim.choose_server(LEAVES[0], Some(PlayerNo(8)));
+    assert!(longest_wait(&mut sim, &[LEAVES[0]], ms(2000)) < 2 * TICK);
+    assert_eq!(sim.gateway_of(LEAVES[0]), Some(PlayerNo(8)));
+    sim.choose_server(LEAVES[0], None);
+    sim.run_until(ms(2000), |sim| leaves_use(sim, GATEWAY)).map(drop)
+}
+
+#[test]
+fn the_owner_keeps_a_least_number_of_servers() -> Outcome {
+    let settings = MeshSettings { least_servers: 4, ..MeshSettings::default() };
+    let (mut sim, players) =
+        crate::gather(Sim::new(1).with_mesh_settings(settings), [90, 80, 70, 60, 50, 40, 0]);
+    for victim in [players[3], players[0]] {
+        sim.run_until(ms(20_000), |sim| sim.servers().count() == 4)?;
+        sim.crash(victim);
+    }
+    sim.run_for(ms(20_000))?;
+    assert_eq!(sim.servers().count(), 4);
+    Ok(())
+}
+
+#[test]
+fn a_part_with_no_standby_plays_on_from_a_checkpoint_and_merges_again() -> Outcome {
+    let mut sim = branch(1);
+    let split_at = sim.view(GATEWAY).tick();
+    sim.set_topology(Topology::new(LINKS.into_iter().filter(|&link| link != (3, 4))));
+    let is_back = |sim: &Sim<Tokens>| LEAVES.iter().all(|&leaf| sim.view(leaf).epoch() > 8);
+    assert!(sim.run_until(ms(4000), is_back)? > ms(3000));
+    assert_eq!(sim.status(GATEWAY).role, Role::Owner);
+    assert!(split_at - sim.view(LEAVES[0]).tick().min(split_at) <= 70);
+    sim.run_for(ms(60_000))?;
+
+    sim.set_topology(Topology::new(LINKS));
+    sim.settle()?;
+    assert_eq!(sim.world().unwrap().seats().count(), 8);
+    Ok(())
+}
+
+#[test]
+fn a_world_outlives_all_its_hosts_crashing_together() -> Outcome {
+    let mut sim = branch(1);
+    let avatars = |sim: &Sim<Tokens>| LEAVES.map(|leaf| sim.view(leaf).me());
+    let before = avatars(&sim);
+    sim.run_for(ms(4000))?;
+    hosts(&sim, OWNER).into_iter().for_each(|host| sim.crash(host));
+    sim.run_for(ms(2500))?;
+    assert_eq!(sim.status(LEAVES[0]).phase, Phase::CutOff);
+    sim.settle()?;
+    assert_eq!(avatars(&sim), before);
+    assert!(LEAVES.iter().all(|&leaf| sim.view(leaf).resets() == 1));
+    Ok(())
+}
+
+#[test]
+fn two_worlds_that_touch_only_at_their_edges_merge() -> Outcome {
+    let halves = [(0, 1), (1, 2), (3, 4), (4, 5)];
+    let mut sim = Sim::<Tokens>::new(1).with_bots();
+    sim.set_topology(Topology::new(halves));
+    [90, 50, 0, 0, 50, 90].into_iter().for_each(|weight| _ = sim.add_player(weight));
+    sim.run_for(ms(10_000))?;
+    assert!(sim.owner().is_none());
+    sim.set_topology(Topology::new(halves.into_iter().chain([(2, 3)])));
+    sim.settle().map(drop)
+}
+
+#[test]
+fn a_far_player_finds_the_nearest_server_and_does_not_become_one() -> Outcome {
+    // Node 9 only routes.
+    let links = [&LINKS[..], &[(4, 9), (9, 8)]].concat();
+    let (far, weights) = (PlayerNo(8), [&WEIGHTS[..], &[70]].concat());
+    let mut sim = on_mesh(Sim::new(1).with_routed_multicast(), &links, &weights);
+    sim.run_until(ms(20_000), |sim| sim.gateway_of(far) == Some(GATEWAY))?;
+    assert!(sim.servers().all(|server| server != far) && sim.view(far).resets() == 0);
+    Ok(())
+}
+
+#[test]
+fn a_party_joined_by_ticket_elects_servers_over_its_links() -> Outcome {
+    let mut sim = Sim::<Tokens>::new(1).with_tickets();
+    for weight in [60, 50, 40, 30, 0, 20] {
+        sim.add_player(weight);
+        sim.settle()?;
+    }
+    sim.run_for(ms(15_000))?;
+    assert!((1..=2).contains(&sim.servers().count()));
+    assert!(sim.players().all(|player| sim.mesh(player).servers_nearby().count() > 0
+        || sim.servers().any(|s| s == player)));
+    Ok(())
+}
+
+#[test]
+fn the_guarantees_hold_on_a_moving_mesh() -> Outcome {
+    let (scenario, settings) = (Scenario::STRESS10, MeshSettings::default());
+    let outing = Outing { scenario, duration: ms(120_000), loss: 0.1, settings };
+    let report = outing.run::<Tokens>(1, Rules::default())?;
+    assert!(report.splits > 0 && report.merges > 0 && report.handoffs > 0, "{report:?}");
+    Ok(())
+}
