@@ -33,6 +33,8 @@ pub struct Report {
     pub measured: Duration,
     /// What was sent.
     pub airtime: Airtime,
+    /// The time in which there was one owner and everyone played, and the bytes that it sent then.
+    pub whole: (Duration, u64),
     /// Looks at one player, ten a second, and those in which it had a new view.
     pub looks: u64,
     /// See `looks`.
@@ -51,6 +53,7 @@ impl std::ops::AddAssign for Report {
         self.airtime.transmissions += other.airtime.transmissions;
         self.airtime.on_air += other.airtime.on_air;
         self.airtime.owner_bytes += other.airtime.owner_bytes;
+        self.whole = (self.whole.0 + other.whole.0, self.whole.1 + other.whole.1);
         self.looks += other.looks;
         self.fresh_looks += other.fresh_looks;
         self.splits += other.splits;
@@ -93,7 +96,10 @@ impl Outing {
             let looks: Vec<_> = sim.players().map(|player| look(&sim, player)).collect();
             let airtime = sim.take_airtime();
             if now >= WARM_UP {
-                report += Report { measured: STEP, airtime, ..compare(&before, &looks) };
+                let step = compare(&before, &looks);
+                let is_whole = sim.owner().is_some() && step.fresh_looks == step.looks;
+                let whole = if is_whole { (STEP, airtime.owner_bytes) } else { Default::default() };
+                report += Report { measured: STEP, airtime, whole, ..step };
             }
             before = looks;
         }

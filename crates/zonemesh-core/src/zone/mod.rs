@@ -14,6 +14,8 @@ mod owner;
 mod player;
 mod reign;
 mod standby;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use copy::ZoneCopy;

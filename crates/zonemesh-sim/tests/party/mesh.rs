@@ -6,7 +6,7 @@ use std::time::Duration;
 use zonemesh::hosting::party::{Delivery, MeshSettings, Phase, Role, Rule};
 use zonemesh_sim::mobility::Scenario;
 use zonemesh_sim::outing::Outing;
-use zonemesh_sim::{PlayerNo, Sim, Topology};
+use zonemesh_sim::{Conditions, PlayerNo, Sim, Topology};
 
 const OWNER: PlayerNo = PlayerNo(0);
 const GATEWAY: PlayerNo = PlayerNo(4);
@@ -113,6 +113,28 @@ fn a_gateway_that_crashes_costs_its_players_a_moment_and_the_others_nothing() {
         assert_eq!((hosts(&sim, OWNER), sim.status(OWNER).epoch), before);
         assert!(LEAVES.iter().all(|&leaf| sim.view(leaf).resets() == 0));
     }
+}
+
+#[test]
+fn commands_apply_once_and_in_order_while_gateways_come_and_go_under_loss() -> Outcome {
+    let (mut sim, _) = two_branches(1);
+    sim.set_conditions(Conditions { loss: 0.1, duplication: 0.1, ..Conditions::default() });
+    let commands: Vec<u32> = (0..60).map(|n| u32::MAX - n).collect();
+    for (n, &command) in commands.iter().enumerate() {
+        match n % 20 {
+            5 => sim.choose_server(LEAVES[0], Some(PlayerNo(8))),
+            10 => sim.restart(PlayerNo(8)),
+            15 => sim.choose_server(LEAVES[0], None),
+            _ => {}
+        }
+        sim.command(LEAVES[0], command).unwrap();
+        sim.run_for(ms(250))?;
+    }
+    sim.run_for(ms(2000))?;
+    let mut echoed = sim.take_events(LEAVES[1]);
+    echoed.retain(|event| commands.contains(event));
+    assert_eq!(echoed, commands);
+    Ok(())
 }
 
 #[test]

@@ -173,6 +173,8 @@ pub(super) struct Court {
     pub lineage: Lineage,
     /// It went on from a checkpoint.
     pub is_resumed: bool,
+    /// Nearly everyone is its neighbour, so a gateway would only add a hop.
+    pub is_central: bool,
     pub players: u16,
     pub owner: Persona,
     /// The nodes that should take the log, in order of succession.

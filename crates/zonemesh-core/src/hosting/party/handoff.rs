@@ -16,8 +16,10 @@ use std::time::Duration;
 
 /// Costs, in points. A hundredth of the beacons lost is one.
 const CHOSEN: f32 = -1000.0;
-const OWN_GATEWAY: f32 = -40.0;
-const OWNER_NEARBY: f32 = -25.0;
+const OWN_GATEWAY: f32 = -60.0;
+const OWNER_CASTING: f32 = -40.0;
+const OWNER_AS_HUB: f32 = -20.0;
+const OWNER_IN_PASSING: f32 = 40.0;
 const FAR: f32 = 200.0;
 /// Another way must be this much better for this long; or much better, for a moment.
 const THRESHOLD: f32 = 15.0;
@@ -94,18 +96,18 @@ impl<G: Game> Party<G> {
             let (node, by_radio) = (neighbour.contact.node, !neighbour.over_link);
             let cost = 100.0 * neighbour.loss;
             if node == owner {
-                // Only its casts make the owner worth having as a gateway.
-                let way = Some(owner)
-                    .filter(|_| by_radio && self.settings.delivery == Delivery::Multicast);
-                offers.push(Offer { way, cost: cost + OWNER_NEARBY, by_radio });
-                offers.extend(way.map(|_| Offer {
-                    way: None,
-                    cost: cost + THRESHOLD / 2.0,
-                    by_radio,
-                }));
+                // Only its casts make the owner worth having as a gateway. Unless it serves or is
+                // central, a server beside it is better: that one's cells cross the mesh anyway.
+                let is_hub =
+                    neighbour.is_server || self.followed_court().is_some_and(|c| c.is_central);
+                if is_hub && by_radio && self.settings.delivery == Delivery::Multicast {
+                    offers.push(Offer { way: Some(owner), cost: cost + OWNER_CASTING, by_radio });
+                }
+                let cost = cost + if is_hub { OWNER_AS_HUB } else { OWNER_IN_PASSING };
+                offers.push(Offer { way: None, cost, by_radio });
             } else if neighbour.is_server {
                 // Players who agree on the fittest share its casts.
-                let cost = cost + THRESHOLD - f32::from(neighbour.weight) / 20.0;
+                let cost = cost + 5.0 - f32::from(neighbour.weight) / 20.0;
                 offers.push(Offer { way: Some(node), cost, by_radio });
             }
         }

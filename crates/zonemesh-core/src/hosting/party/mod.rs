@@ -15,6 +15,7 @@
 mod acquaintances;
 mod card;
 mod chart;
+mod driving;
 mod election;
 mod following;
 mod founding;
@@ -37,7 +38,9 @@ mod takeover;
 #[cfg(test)]
 mod tests;
 mod ticket;
+mod traffic;
 
+pub use driving::{Action, Config, Entry};
 pub use election::{PaperOptions, Rule, Tag, UnknownRule};
 pub use mesh::{Delivery, Mesh, MeshSettings, Station};
 pub use neighbourhood::{Neighbour, Neighbourhood};
@@ -49,15 +52,13 @@ use super::Contact;
 use super::signature::Signature;
 use crate::Time;
 use crate::time::ms;
-use crate::world::{Game, NodeId, Profile, Random};
-use crate::zone::{
-    Cast, Datagram, Gateway, Message, Outbox, Owner, Player, Reign, Standby, ZoneCopy,
-};
+use crate::world::{Game, NodeId, Random};
+use crate::zone::{Gateway, Outbox, Owner, Player, Reign, Standby, ZoneCopy};
 use card::Card;
 use following::Following;
 use founding::Search;
 use handoff::Handoff;
-use peers::{Heard, Peers};
+use peers::Peers;
 use resignation::{Departure, Throne};
 use scouting::Scouting;
 use std::collections::VecDeque;
@@ -72,56 +73,6 @@ pub const MAX_WEIGHT: u8 = 99;
 const REVIEW: Duration = ms(50);
 /// A wake-up this late means that the node itself was stalled or asleep.
 const STALL: Duration = ms(150);
-
-/// How a node comes to be in a party.
-#[derive(Clone, Debug)]
-pub enum Entry {
-    /// Open a world at once: the code is new, so there is nothing to find.
-    Open,
-    /// Find the party on the local network, or start it.
-    FindOrOpen,
-    /// Find the party on the local network or through these members, or fail.
-    Join(Vec<Contact>),
-}
-
-/// All that a node needs to take part.
-pub struct Config<G: Game> {
-    /// This node's key, and where it listens.
-    pub me: Contact,
-    /// Unpredictable, and new at each start. All the node's randomness comes from it.
-    pub seed: [u8; 32],
-    /// The party's secret.
-    pub secret: Secret,
-    /// How to get in.
-    pub entry: Entry,
-    /// Fitness to host, up to [`MAX_WEIGHT`]. Weight 0 never hosts.
-    pub weight: u8,
-    /// What the player brings.
-    pub profile: Profile,
-    /// Used if this node opens a world.
-    pub setup: G::Setup,
-    /// How to take part in the mesh.
-    pub mesh: MeshSettings,
-    /// Members from an earlier run, as [`Party::remembered`] gave them.
-    pub remembered: Vec<Contact>,
-}
-
-/// What the driver must do, besides sending the [`Outbox`].
-#[derive(Debug)]
-pub enum Action {
-    /// Open a connection to this node, even if there is one: it has been silent.
-    Dial(Contact),
-    /// Close the connections to this node.
-    HangUp(NodeId),
-    /// Send this to everyone on the local network.
-    Beacon(Vec<u8>),
-    /// Send this, unencrypted, to where a beacon or a reply came from.
-    Reply(SocketAddr, Vec<u8>),
-    /// Send this like a beacon, but to a group that routers may pass on within a site.
-    Query(Vec<u8>),
-    /// Send this to everyone one hop away, behind any beacon.
-    Cast(Cast),
-}
 
 /// One node's part in a party.
 ///
@@ -219,114 +170,6 @@ impl<G: Game> Party<G> {
             actions: VecDeque::new(),
             notices: VecDeque::new(),
         }
-    }
-
-    /// Takes a datagram that the transport has proved to come from `from`.
-    pub fn handle_datagram(&mut self, now: Time, from: NodeId, bytes: &[u8]) {
-        if self.status.phase.is_over() || from == self.me.node {
-            return;
-        }
-        match Datagram::parse(bytes) {
-            Some(Datagram::Hosting(bytes)) => self.on_word(now, from, bytes),
-            Some(datagram) => {
-                let Some(peer) = self.peers.admit(now, from, &mut self.outbox) else { return };
-                let is_entitled = match datagram {
-                    Datagram::Message(Message::Join { .. }) => {
-                        peer.card().is_none_or(|card| !card.leaving)
-                    }
-                    // A checkpoint shows the whole world, so only a server that says so gets one.
-                    Datagram::Message(Message::Serve { .. }) => {
-                        peer.card().is_some_and(|card| card.elected.is_some())
-                    }
-                    _ => true,
-                };
-                if let Some(session) = peer.session.filter(|_| is_entitled) {
-                    self.neighbourhood.note_traffic(now, from);
-                    self.deliver(now, (from, session), &datagram);
-                    self.route(now);
-                }
-            }
-            None => {}
-        }
-    }
-
-    fn on_word(&mut self, now: Time, from: NodeId, bytes: &[u8]) {
-        let Ok(word) = postcard::from_bytes(bytes) else { return };
-        match self.peers.on_word(now, from, word, &mut self.outbox) {
-            Heard::Nothing => {}
-            Heard::News => self.next_review = now,
-            Heard::Beacon(beacon) if self.medium_is_links => {
-                self.neighbourhood.hear_over_link(now, &self.peers.contact(from), &beacon);
-            }
-            Heard::Beacon(_) => {}
-            Heard::Denied => self.search.denied = true,
-            Heard::Mismatch { mismatch, settled } => {
-                self.notices.push_back(Notice::Mismatch(from, mismatch.clone()));
-                if self.player.mark().is_none() && (settled || self.search.must_join()) {
-                    self.end(Phase::Failed(Failure::Mismatch(mismatch)));
-                }
-            }
-        }
-    }
-
-    /// Takes a beacon, or a reply to one.
-    pub fn handle_beacon(&mut self, now: Time, source: SocketAddr, bytes: &[u8]) {
-        if !self.status.phase.is_over()
-            && self.neighbourhood.handle(now, (source, bytes), &self.me, &mut self.actions)
-        {
-            self.next_review = now;
-        }
-    }
-
-    /// Takes a cast, which its sender sent by the route with this number.
-    pub fn handle_cast(&mut self, now: Time, route: u8, bytes: &[u8]) {
-        if self.status.phase.is_over()
-            || !self.player.on_cast(now, route, bytes, &mut self.zone_out)
-        {
-            return;
-        }
-        self.following.iter_mut().for_each(|following| following.on_sign(now));
-        self.player.gateway().inspect(|&gateway| self.neighbourhood.note_traffic(now, gateway));
-        self.route(now);
-    }
-
-    fn deliver(&mut self, now: Time, (from, session): (NodeId, u64), datagram: &Datagram) {
-        let out = &mut self.zone_out;
-        if let Some(throne) = &mut self.throne {
-            throne.owner.receive(now, (from, session), datagram, out);
-        }
-        let was = (self.player.is_playing(), self.standby.is_loaded(), self.gateway.is_open());
-        self.gateway.receive(now, from, datagram, out);
-        if (self.player.receive(now, from, datagram, out)
-            | self.standby.receive(now, from, datagram, out))
-            && let Some(following) = &mut self.following
-        {
-            following.on_sign(now);
-        }
-        if was != (self.player.is_playing(), self.standby.is_loaded(), self.gateway.is_open()) {
-            self.next_review = now;
-        }
-    }
-
-    /// Sends on what the zone's parts have written, and reports what they have found. An owner's
-    /// own player takes the same path as any other, without the network.
-    fn route(&mut self, now: Time) {
-        while !self.zone_out.is_empty() {
-            let mut written = std::mem::take(&mut self.zone_out);
-            self.actions.extend(written.take_casts().map(Action::Cast));
-            for (to, bytes) in written.iter() {
-                if to != self.me.node {
-                    self.outbox.send(to, bytes);
-                } else if let Some(datagram) = Datagram::parse(bytes) {
-                    self.deliver(now, (to, self.session), &datagram);
-                }
-            }
-            if self.zone_out.is_empty() {
-                written.clear();
-                self.zone_out = written;
-            }
-        }
-        self.report_play(now);
     }
 
     /// When [`advance`](Self::advance) is next due.

@@ -5,8 +5,12 @@ use super::chart::initials;
 use super::{Failure, Member, Notice, Party, Phase, Role, Status, Ticket};
 use crate::Time;
 use crate::hosting::Contact;
+use crate::time::ms;
 use crate::world::{Epoch, Game, NodeId, Profile};
 use crate::zone::Owner;
+use std::time::Duration;
+
+const SETTLED_AFTER: Duration = ms(10_000);
 
 impl<G: Game> Party<G> {
     /// A ticket that names this node and the hosts.
@@ -17,11 +21,15 @@ impl<G: Game> Party<G> {
 
     pub(super) fn report(&mut self, now: Time) {
         let gone = self.has_departed();
+        // It only breaks ties, and each change of a card goes to every host.
+        let (degree, shown) = (self.degree(now), self.peers.own_card().degree);
+        let is_settled = self.following.is_some() && now - self.search.started > SETTLED_AFTER;
+        let degree = if is_settled && degree.abs_diff(shown) <= shown / 3 { shown } else { degree };
         self.peers.settled = self.player.mark().is_some();
         self.peers.show(Card {
             addrs: self.me.addrs.clone(),
             weight: self.weight,
-            degree: if gone { 0 } else { self.degree(now) },
+            degree: if gone || self.throne.is_some() { 0 } else { degree },
             stance: self.stance(now),
             claim: self.claim().filter(|_| !gone),
             leaving: self.departure.is_some(),
@@ -85,6 +93,7 @@ impl<G: Game> Party<G> {
         Court {
             lineage: owner.lineage().clone(),
             is_resumed: self.throne.as_ref().is_some_and(|throne| throne.is_resumed),
+            is_central: self.is_central(),
             players: owner.world().seats().filter(|seat| seat.away_since.is_none()).count() as u16,
             owner: persona(self.me.node),
             backers: backers.collect(),

@@ -14,6 +14,12 @@ impl<G: Game> Party<G> {
         self.neighbourhood.neighbours().filter(|neighbour| !neighbour.over_link).count()
     }
 
+    /// Whether three quarters of this owner's players are its neighbours.
+    pub(super) fn is_central(&self) -> bool {
+        let others = self.status.players.saturating_sub(1);
+        4 * self.neighbourhood.neighbours().count() >= 3 * others
+    }
+
     /// Whether beacons go over connections, as in a party joined by ticket. A player who merely
     /// stands far from a mesh must not do that, or it could be elected with nobody near it.
     pub(super) fn elects_over_links(&self) -> bool {
@@ -56,11 +62,9 @@ impl<G: Game> Party<G> {
         // One that is no longer elected sees its players off first.
         let is_needed = self.settings.delivery != Delivery::Direct
             && (self.is_server() || self.has_clients(now));
+        let casts = self.settings.delivery == Delivery::Multicast && self.radio_neighbours() >= 2;
         let source = match (self.owner(), &self.following) {
-            (Some(owner), _)
-                if self.settings.delivery == Delivery::Multicast
-                    && self.radio_neighbours() >= 2 =>
-            {
+            (Some(owner), _) if casts && (is_needed || self.is_central()) => {
                 Some((me, owner.lineage().clone()))
             }
             (None, Some(following)) if is_needed && !following.is_cut_off(now) => {

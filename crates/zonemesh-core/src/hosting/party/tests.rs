@@ -3,7 +3,7 @@ use super::card::*;
 use super::chart::{Chart, Part, Plot};
 use super::*;
 use crate::stream::MAX_DATAGRAM;
-use crate::world::{EntityId, Epoch, TickNo};
+use crate::world::{EntityId, Epoch, Profile, TickNo};
 use crate::zone::Lineage;
 
 const SECRET: Secret = Secret::from_bytes([7; 16]);
@@ -76,6 +76,7 @@ fn the_largest_pulse_fits_in_a_datagram() {
     let court = Court {
         lineage,
         is_resumed: false,
+        is_central: false,
         players: 128,
         owner: persona,
         backers: [vec![backer; 3], vec![silent; 3]].concat(),
