@@ -87,7 +87,7 @@ impl Node {
         if let Some(key) = misspelt.or(misplaced) {
             bail!("{key:?} would be ignored: write \"properties\": {{\"{name}\": ...}}");
         }
-        Ok(self.properties.as_ref().and_then(|it| it.get(name)).filter(|value| !value.is_null()))
+        Ok(self.properties.as_ref().and_then(|it| it.get(name)))
     }
 
     fn plays(&self) -> Result<bool> {

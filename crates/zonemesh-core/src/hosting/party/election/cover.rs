@@ -9,15 +9,16 @@
 
 mod survey;
 mod swap;
+mod vote;
 
-use super::{Duty, Figures, Heard, Report, ShortId, Surroundings, Verdict, fittest};
+use super::{Duty, Figures, Heard, Report, Surroundings, Verdict, fittest};
 use crate::Time;
 use crate::time::ms;
 use crate::world::Random;
-use std::cmp::Reverse;
 use std::time::Duration;
 use survey::Survey;
-use swap::Overlaps;
+use swap::{Overlaps, Rest};
+use vote::{choose, pack_gain};
 
 /// Servers beacon faster, because their clients must notice soon when they are gone.
 const SERVER_GAP: Duration = ms(550);
@@ -32,8 +33,6 @@ const HOLD: Duration = ms(700);
 const HOLD_ALONE: Duration = ms(1500);
 /// Replacing two servers must look possible for this long.
 const SWAP_AFTER: Duration = ms(2500);
-/// A node that has just started or retired doesn't swap in for this long.
-const SWAP_REST: Duration = ms(8000);
 /// A server that replaces others stays for this long, so that they are the ones to leave.
 const OUTLAST: Duration = ms(3000);
 /// Making a server spare is worth as much as covering this many players.
@@ -41,8 +40,6 @@ const PLAYERS_PER_SERVER: usize = 4;
 const RECRUIT_AFTER: Duration = ms(1000);
 /// A group this dense around one server is worth a second.
 const BACKUP_DEGREE: usize = 3;
-/// Scores count a newly covered player as this much weight.
-const WEIGHT_PER_PLAYER: u32 = 20;
 /// How often a node looks again while it waits for any of the above.
 const RECHECK: Duration = ms(100);
 
@@ -72,6 +69,7 @@ pub struct Cover {
     rests_until: Time,
     streaks: Streaks,
     overlaps: Overlaps,
+    rest: Rest,
     /// Keeps nodes of equal weight from acting at the same moment time after time.
     stagger: Duration,
     random: Random,
@@ -82,7 +80,8 @@ impl Cover {
         Self {
             duty: Duty::Client,
             votes_from: now + LISTEN,
-            rests_until: now + SWAP_REST,
+            rests_until: now + Rest::default().length,
+            rest: Rest::default(),
             streaks: Streaks::default(),
             overlaps: Overlaps::default(),
             stagger: draw_stagger(&mut random),
@@ -150,13 +149,18 @@ impl Cover {
         // The fitter a node is, the sooner it acts, and the others then have no need to.
         let unfitness = u32::from(100u8.saturating_sub(around.weight));
         let voted_for = self.streaks.voted_for.observe(now, can_serve && awake && votes > 0);
+        // A vote for a backup is in no hurry, and this node's next report may well withdraw it.
+        let is_unanimous = uncovered > 0 && votes >= uncovered;
         let elected =
-            voted_for.is_some_and(|for_| votes >= uncovered || for_ > PATIENCE + ms(4) * unfitness);
+            voted_for.is_some_and(|waited| is_unanimous || waited > PATIENCE + ms(4) * unfitness);
         let could_swap = uncovered == 0
             && now >= self.rests_until
             && self.overlaps.can_replace_two(around, survey, &replaceable);
         let swaps = (self.streaks.could_swap.observe(now, could_swap))
-            .is_some_and(|for_| for_ > SWAP_AFTER + ms(40) * unfitness + self.stagger);
+            .is_some_and(|held| held > SWAP_AFTER + ms(40) * unfitness + self.stagger);
+        if swaps {
+            self.rest.note_swap(now);
+        }
         if elected || swaps {
             self.assume(Duty::Serving, if replaceable.is_empty() { now } else { now + OUTLAST });
         }
@@ -176,7 +180,7 @@ impl Cover {
         let wants_backup = around.neighbours.len() >= BACKUP_DEGREE;
         let others = survey.known_to_clients.count();
         let only_server = self.streaks.only_server.observe(now, wants_backup && others == 0);
-        let recruit = only_server.filter(|&for_| for_ >= RECRUIT_AFTER).and_then(|_| {
+        let recruit = only_server.filter(|&held| held >= RECRUIT_AFTER).and_then(|_| {
             fittest(around.neighbours.iter().filter(|heard| heard.report.weight > 0))
         });
         // It goes on voting for its only fellow, who would otherwise retire and be recruited again.
@@ -196,7 +200,7 @@ impl Cover {
         // Long enough for the notice to arrive, and an objection to come back.
         let notice = ms(300) * (around.misses + 1);
         match self.streaks.idle.observe(now, idle && now >= self.rests_until) {
-            Some(idle) if idle > hold + notice => self.assume(Duty::Client, now + SWAP_REST),
+            Some(idle) if idle > hold + notice => self.assume(Duty::Client, now + self.rest.length),
             Some(idle) if idle > hold => self.duty = Duty::Leaving,
             _ if self.duty == Duty::Leaving => self.assume(Duty::Serving, now),
             _ => {}
@@ -207,31 +211,6 @@ impl Cover {
         let figures = Figures::Load { shared: shared.unwrap_or(0), dependants };
         Report { duty: self.duty, vote, other, ..survey.report(around, SERVER_GAP, figures) }
     }
-}
-
-/// Whom an uncovered player votes for: the most gain and weight, then the lowest id.
-fn choose(around: &Surroundings, own_gain: u8) -> Option<ShortId> {
-    let me = (!around.neighbours.is_empty()).then_some((around.me, around.weight, own_gain));
-    let others =
-        around.neighbours.iter().map(|heard| (heard.id, heard.report.weight, heard.report.gain()));
-    let score = |weight, gain| unpack_gain(gain) * WEIGHT_PER_PLAYER / 4 + u32::from(weight);
-    let candidates = others.chain(me).filter(|&(_, weight, _)| weight > 0);
-    candidates.max_by_key(|&(id, weight, gain)| (score(weight, gain), Reverse(id))).map(|it| it.0)
-}
-
-/// A gain is in quarters of a player, and above this in steps of eight players.
-const FINE_GAIN: usize = 192;
-const COARSE_STEP: usize = 32;
-
-/// Of two candidates that cover as many, the one with more neighbours is likelier to last.
-fn pack_gain(players: usize, degree: usize) -> u8 {
-    let quarters = 4 * players + (degree / 4).min(3);
-    saturate(quarters.min(FINE_GAIN) + quarters.saturating_sub(FINE_GAIN) / COARSE_STEP)
-}
-
-fn unpack_gain(gain: u8) -> u32 {
-    let gain = usize::from(gain);
-    (gain.min(FINE_GAIN) + gain.saturating_sub(FINE_GAIN) * COARSE_STEP) as u32
 }
 
 fn saturate(count: usize) -> u8 {

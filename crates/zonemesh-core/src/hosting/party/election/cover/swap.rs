@@ -20,6 +20,30 @@ const MAX_OVERLAPS: usize = 256;
 /// Bounds the pairs that a review tries.
 const MAX_REPLACEABLE: usize = 8;
 
+const LEAST_REST: Duration = ms(8000);
+const MOST_REST: Duration = ms(3_600_000);
+
+/// How long a node that has just started or retired doesn't swap in. In a few meshes two nodes
+/// could undo each other's swaps for ever, so it grows while swaps follow closely on each other.
+pub(super) struct Rest {
+    pub length: Duration,
+    swapped: Time,
+}
+
+impl Default for Rest {
+    fn default() -> Self {
+        Self { length: LEAST_REST, swapped: Time::LONG_AGO }
+    }
+}
+
+impl Rest {
+    pub fn note_swap(&mut self, now: Time) {
+        let is_close = now - self.swapped < self.length * 8;
+        self.length = if is_close { MOST_REST.min(self.length * 2) } else { LEAST_REST };
+        self.swapped = now;
+    }
+}
+
 /// The servers that cover a player, if they are few.
 #[derive(Clone, Copy, PartialEq)]
 enum Covering {
