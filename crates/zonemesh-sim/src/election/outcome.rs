@@ -5,7 +5,7 @@ use super::mesh::Terrain;
 use super::{Links, Trial};
 use std::collections::BTreeSet;
 use std::time::Duration;
-use zonemesh_core::{Time, Vec2};
+use zonemesh_core::{NodeId, Time, Vec2};
 
 /// What one run came to. Averages over time leave out the [warm-up](Trial::WARM_UP).
 ///
@@ -50,6 +50,8 @@ pub(super) struct Meter {
     serves: Vec<bool>,
     /// Whether each player has a server within one hop.
     covered: Vec<bool>,
+    /// Only the paper's rule has any.
+    first_choices: BTreeSet<NodeId>,
     servers_start: usize,
     servers_by_second: Vec<u32>,
     /// Sums over the steps after the warm-up.
@@ -77,12 +79,12 @@ impl Meter {
         if elapsed.subsec_nanos() == 0 {
             self.servers_by_second.push(servers);
         }
-        if elapsed == Trial::WARM_UP {
+        if elapsed <= Trial::WARM_UP {
             let choice = |it: &Player| it.neighbourhood.first_choice(it.contact.node);
-            let chosen: BTreeSet<_> = air.players.iter().filter_map(choice).collect();
-            self.servers_start = if chosen.is_empty() { servers as usize } else { chosen.len() };
-        }
-        if elapsed > Trial::WARM_UP {
+            self.first_choices.extend(air.players.iter().filter_map(choice));
+            let chosen = self.first_choices.len();
+            self.servers_start = if chosen == 0 { servers as usize } else { chosen };
+        } else {
             self.steps += 1;
             self.servers += u64::from(servers);
             self.changes += changes;

@@ -47,7 +47,8 @@ impl Neighbourhood {
         self.report.tag()
     }
 
-    /// Whom this node, which is `me`, picked when it first decided under the paper's rule.
+    /// Whom this node, which is `me`, picked when it first decided under the paper's rule, for as
+    /// long as that is itself or a neighbour.
     pub fn first_choice(&self, me: NodeId) -> Option<NodeId> {
         let id = self.elector.first_choice()?;
         let neighbour = self.table.entries()[self.table.with_id(id)].first();
