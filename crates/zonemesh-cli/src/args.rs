@@ -1,5 +1,7 @@
 //! The command line. `S` is the game's setup, which adds flags of its own.
 
+use crate::election::ElectionArgs;
+use crate::outing::OutingArgs;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
@@ -35,6 +37,10 @@ pub enum Command<S: Args> {
 pub enum Simulation<S: Args> {
     /// Check the guarantees through crashes, partitions and bad networks drawn from seeds
     Faults(FaultsArgs<S>),
+    /// Elect servers in a radio mesh, and measure how well they cover the players
+    Election(ElectionArgs),
+    /// Play the game on a moving radio mesh, and compare the ways of delivering frames
+    Mesh(OutingArgs<S>),
 }
 
 #[derive(Subcommand)]
@@ -99,7 +105,7 @@ pub struct BotsArgs {
     #[arg(long, value_name = "TICKET")]
     pub join: String,
     /// How many bots
-    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..=1000))]
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..=127))]
     pub count: u16,
     /// Each bot's fitness to host, 0-99; 0 never hosts
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u8).range(0..=99))]
@@ -201,7 +207,7 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
     addr.map_err(|_| "give an IP address, such as 192.168.1.5 or 192.168.1.5:4000")
 }
 
-fn share(text: &str) -> Result<f32, &'static str> {
+pub fn share(text: &str) -> Result<f32, &'static str> {
     let share = text.parse().ok().filter(|share| (0.0..=0.9).contains(share));
     share.ok_or("give a share from 0 to 0.9, such as 0.05")
 }

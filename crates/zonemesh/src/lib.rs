@@ -15,8 +15,8 @@
 
 pub use zonemesh_core::hosting::Mismatch;
 pub use zonemesh_core::hosting::party::{
-    CodeError, Delivery, Failure, Member, Mesh, MeshSettings, Notice, PaperOptions, Phase, Role,
-    Rule, Station, Status, TicketError, UnknownRule,
+    CodeError, Delivery, Failure, MAX_PLAYERS, Member, Mesh, MeshSettings, Notice, PaperOptions,
+    Phase, Role, Rule, Station, Status, TicketError, UnknownRule,
 };
 pub use zonemesh_core::stream::{Departure, Scene, View};
 pub use zonemesh_core::world::{
