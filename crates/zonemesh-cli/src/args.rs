@@ -1,7 +1,9 @@
 //! The command line. `S` is the game's setup, which adds flags of its own.
 
 use crate::election::ElectionArgs;
+use crate::mesh_args::MeshArgs;
 use crate::outing::OutingArgs;
+use crate::status::StatusArgs;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
@@ -25,6 +27,8 @@ pub enum Command<S: Args> {
     Play(PlayArgs<S>),
     /// Join a party with many bots, each over its own connection
     Bots(BotsArgs),
+    /// Show the roles, the mesh, the load and the links of a node that runs on this machine
+    Status(StatusArgs),
     /// Run the protocol in virtual time
     #[command(subcommand)]
     Sim(Simulation<S>),
@@ -83,18 +87,23 @@ pub struct PlayArgs<S: Args> {
     /// The only address to use, with or without a port
     #[arg(long, value_name = "ADDR", value_parser = address)]
     pub bind: Option<SocketAddr>,
-    /// Where the identity lives [default: your data folder; a bot keeps none]
+    /// Where the identity and remembered members live [default: your data folder; a bot keeps none]
     #[arg(long, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
     /// The page's port on 127.0.0.1 [default: any free one]
     #[arg(long, value_name = "PORT", conflicts_with = "bot")]
     pub page_port: Option<u16>,
+    /// The port on 127.0.0.1 that `status` asks [default: any free one]
+    #[arg(long, value_name = "PORT")]
+    pub status_port: Option<u16>,
     /// Like --json, and views list their entities
     #[arg(long)]
     pub json_entities: bool,
     /// Leave when standard input closes
     #[arg(long, hide = true)]
     pub tethered: bool,
+    #[command(flatten)]
+    pub mesh: MeshArgs,
     #[command(flatten, next_help_heading = "A new world")]
     pub setup: S,
 }
@@ -116,6 +125,8 @@ pub struct BotsArgs {
     /// Leave when standard input closes
     #[arg(long, hide = true)]
     pub tethered: bool,
+    #[command(flatten)]
+    pub mesh: MeshArgs,
 }
 
 #[derive(Args)]
@@ -129,6 +140,8 @@ pub struct DemoArgs<S: Args> {
     /// The page's port on 127.0.0.1 [default: any free one]
     #[arg(long, value_name = "PORT")]
     pub page_port: Option<u16>,
+    #[command(flatten)]
+    pub mesh: MeshArgs,
     #[command(flatten, next_help_heading = "The world")]
     pub setup: S,
 }

@@ -35,7 +35,9 @@ pub fn run<G: Playable>(args: &BotsArgs, json: bool) -> Result<()> {
         // A few at a time, since a hundred handshakes at once would starve those who play.
         let joining = bots.iter().filter(|(_, last_tick)| *last_tick == 0).count();
         if bots.len() < args.count.into() && joining < MAX_JOINING && !signals.has_come() {
-            let mut hosting = Hosting::join(&args.join)
+            let mut hosting = args
+                .mesh
+                .apply(Hosting::join(&args.join))
                 .name(format!("Bot {}", bots.len() + 1))
                 .weight(args.weight)
                 .without_beacons();

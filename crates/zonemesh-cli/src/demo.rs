@@ -3,12 +3,12 @@
 //! The page's player has weight 0, so the owner is always a bot. A bot is this same command line
 //! run again, which passes on the game's own flags, with its part in the environment.
 
-use crate::Playable;
 use crate::args::DemoArgs;
 use crate::children::Bot;
 use crate::output::{Style, print_words};
-use crate::page::{self, Page};
+use crate::page::Page;
 use crate::session::Session;
+use crate::{Playable, loopback};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use std::net::Ipv4Addr;
@@ -40,22 +40,22 @@ struct Actor {
 }
 
 pub fn run<G: Playable>(args: DemoArgs<G::Setup>, json: bool) -> Result<()> {
-    let on_loopback = |hosting: Hosting| hosting.bind((Ipv4Addr::LOCALHOST, 0));
+    let on_loopback = |hosting: Hosting| args.mesh.apply(hosting).bind((Ipv4Addr::LOCALHOST, 0));
     if let Ok(part) = std::env::var(PART) {
         let Part { name, weight, folder, ticket } = serde_json::from_str(&part)?;
-        let hosting = on_loopback(Hosting::join(ticket)).name(name).weight(weight).data_dir(folder);
-        let session = Session::<G>::start(hosting, args.setup, Style::Words)?;
+        let hosting = on_loopback(Hosting::join(ticket)).weight(weight).data_dir(folder);
+        let session = Session::<G>::start((hosting, &name), args.setup, Style::Words, None)?;
         session.signals.tether();
         print_words(&session.node.id().to_string())?;
         return session.run(None, |_, _| Ok(()));
     }
 
-    let listener = page::listen(args.page_port)?;
-    let hosting = on_loopback(Hosting::new_party()).name("You").weight(0);
-    let session =
-        Session::<G>::start(hosting, args.setup, if json { Style::Json } else { Style::Words })?;
+    let listener = loopback::listen("page", args.page_port)?;
+    let hosting = on_loopback(Hosting::new_party()).weight(0);
+    let style = if json { Style::Json } else { Style::Words };
+    let session = Session::<G>::start((hosting, "You"), args.setup, style, None)?;
     let mut page = Page::serve(listener, &session, true)?;
-    session.printer.ready(&session.node, Some(page.url()), false)?;
+    session.announce(Some(page.url()), false)?;
 
     let folder = tempfile::tempdir()?;
     let mut cast: Vec<_> = (0..args.bots).map(|number| Actor::new(number, folder.path())).collect();

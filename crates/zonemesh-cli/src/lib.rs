@@ -11,6 +11,8 @@ pub mod coins;
 mod demo;
 mod election;
 mod faults;
+mod loopback;
+mod mesh_args;
 mod outing;
 mod output;
 mod page;
@@ -18,6 +20,7 @@ mod play;
 mod seeds;
 mod session;
 mod signals;
+mod status;
 
 use args::{Bench, Cli, Command, Simulation};
 use clap::Parser;
@@ -60,6 +63,7 @@ pub fn main<G: Playable>() -> ExitCode {
         Command::Play(args) => play::run::<G>(args, cli.json),
         Command::Demo(args) => demo::run::<G>(args, cli.json),
         Command::Bots(args) => bots::run::<G>(&args, cli.json),
+        Command::Status(args) => status::run(&args, cli.json),
         Command::Sim(Simulation::Faults(args)) => faults::run::<G>(&args, cli.json),
         Command::Sim(Simulation::Election(args)) => election::run(&args, cli.json),
         Command::Sim(Simulation::Mesh(args)) => outing::run::<G>(&args, cli.json),

@@ -4,7 +4,7 @@ use crate::Playable;
 use serde::Serialize;
 use serde_json::json;
 use std::io::{self, Write};
-use zonemesh::{EntityId, Node, Notice, Phase, Role, Status, View};
+use zonemesh::{EntityId, Node, NodeId, Notice, Phase, Role, Status, View};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Style {
@@ -74,22 +74,22 @@ pub struct Printer {
     style: Style,
     role: Option<(Role, u32)>,
     phase: Phase,
+    gateway: Option<NodeId>,
 }
 
 impl Printer {
     pub fn new(style: Style) -> Self {
-        Self { style, role: None, phase: Phase::Searching }
+        Self { style, role: None, phase: Phase::Searching, gateway: None }
     }
 
     fn either(&self, json: serde_json::Value, words: &str) -> io::Result<()> {
         if self.style == Style::Words { print_words(words) } else { print_json(&json) }
     }
 
-    /// `invite` is false for a party that only this machine can reach.
     pub fn ready<G: Playable>(
         &self,
         node: &Node<G>,
-        page: Option<&str>,
+        (page, status): (Option<&str>, Option<&str>),
         invite: bool,
     ) -> io::Result<()> {
         let (ticket, mut words) = (node.ticket(), Vec::new());
@@ -100,7 +100,7 @@ impl Printer {
         words.extend(page.map(|page| format!("Play at     {page}")));
         words.push("Ctrl-C leaves.".into());
         let id = node.id().to_string();
-        let json = json!({"event": "ready", "node": id, "ticket": ticket, "code": node.code(), "page": page});
+        let json = json!({"event": "ready", "node": id, "ticket": ticket, "code": node.code(), "page": page, "status": status});
         self.either(json, &words.join("\n"))
     }
 
@@ -118,6 +118,14 @@ impl Printer {
                 view: view_json(view, style == Style::JsonWithEntities),
             }),
         }
+    }
+
+    /// Handoffs are routine in a moving mesh, so only scripts hear of them.
+    pub fn gateway(&mut self, gateway: Option<NodeId>) -> io::Result<()> {
+        if gateway == std::mem::replace(&mut self.gateway, gateway) || self.style == Style::Words {
+            return Ok(());
+        }
+        print_json(&json!({"event": "gateway", "gateway": gateway.map(|node| node.to_string())}))
     }
 
     pub fn event(&self, event: &impl Serialize) -> io::Result<()> {
@@ -185,13 +193,14 @@ impl Printer {
         let words = match role {
             Role::Owner => format!("Epoch {epoch}: this node hosts."),
             Role::Standby => format!("Epoch {epoch}: {host} hosts, and this node stands by."),
+            Role::Gateway => format!("Epoch {epoch}: {host} hosts, and this node is a gateway."),
             _ => format!("Epoch {epoch}: {host} hosts."),
         };
         self.either(json!({"event": "role", "role": role.to_string(), "epoch": epoch}), &words)
     }
 }
 
-fn phase_name(phase: &Phase) -> &'static str {
+pub fn phase_name(phase: &Phase) -> &'static str {
     match phase {
         Phase::Searching => "searching",
         Phase::NoHost => "no_host",

@@ -2,19 +2,20 @@
 
 mod server;
 
-pub use server::listen;
-
 use crate::Playable;
 use crate::output::{entity_json, view_json};
 use crate::session::Session;
+use crate::status::report::members;
 use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 use server::Hub;
 use std::net::TcpListener;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 use zonemesh::{Member, Node, NodeId, Phase, Status, View};
+
+const MESH_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Page {
     url: String,
@@ -23,6 +24,7 @@ pub struct Page {
     /// What the page was last told.
     shown: Option<(Status, String)>,
     last_view: Option<Sighting>,
+    mesh_due: Instant,
 }
 
 struct Sighting {
@@ -39,7 +41,7 @@ impl Page {
     ) -> Result<Self> {
         let url = format!("http://{}/", listener.local_addr()?);
         let hub = server::serve(listener, session)?;
-        Ok(Self { url, hub, can_kill, shown: None, last_view: None })
+        Ok(Self { url, hub, can_kill, shown: None, last_view: None, mesh_due: Instant::now() })
     }
 
     pub fn url(&self) -> &str {
@@ -71,6 +73,11 @@ impl Page {
         if self.shown.as_ref() != Some(&now) {
             self.hub.set_status(&self.status_json(node, &now));
             self.shown = Some(now);
+        }
+        if self.hub.is_watched() && Instant::now() >= self.mesh_due {
+            self.mesh_due = Instant::now() + MESH_EVERY;
+            let (me, members) = (node.id().to_string(), members(status, &node.mesh()));
+            self.hub.publish(&json!({"type": "mesh", "me": me, "members": members}));
         }
         events.iter().for_each(|event| self.hub.publish(&json!({"type": "event", "event": event})));
         let scene = self.hub.is_watched().then(|| node.scene());

@@ -1,10 +1,10 @@
 //! `zonemesh play`: one player, at a page or as a bot.
 
-use crate::Playable;
 use crate::args::PlayArgs;
 use crate::output::Style;
-use crate::page::{self, Page};
+use crate::page::Page;
 use crate::session::Session;
+use crate::{Playable, loopback};
 use anyhow::Result;
 use zonemesh::Hosting;
 
@@ -14,7 +14,8 @@ pub fn run<G: Playable>(args: PlayArgs<G::Setup>, json: bool) -> Result<()> {
         (_, Some(ticket)) => Hosting::join(ticket),
         _ => Hosting::new_party(),
     };
-    hosting = hosting.name(args.name.unwrap_or_else(|| default_name(args.bot)));
+    let name = args.name.unwrap_or_else(|| default_name(args.bot));
+    hosting = args.mesh.apply(hosting);
     if let Some(weight) = args.weight {
         hosting = hosting.weight(weight);
     }
@@ -32,13 +33,13 @@ pub fn run<G: Playable>(args: PlayArgs<G::Setup>, json: bool) -> Result<()> {
     };
 
     // A port that is taken must be reported before the party has seen this player come and go.
-    let listener = (!args.bot).then(|| page::listen(args.page_port)).transpose()?;
-    let session = Session::<G>::start(hosting, args.setup, style)?;
+    let listener = (!args.bot).then(|| loopback::listen("page", args.page_port)).transpose()?;
+    let session = Session::<G>::start((hosting, &name), args.setup, style, args.status_port)?;
     if args.tethered {
         session.signals.tether();
     }
     let mut page = listener.map(|listener| Page::serve(listener, &session, false)).transpose()?;
-    session.printer.ready(&session.node, page.as_ref().map(Page::url), true)?;
+    session.announce(page.as_ref().map(Page::url), true)?;
     session.run(page.as_mut(), |_, _| Ok(()))
 }
 

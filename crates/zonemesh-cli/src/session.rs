@@ -1,9 +1,10 @@
 //! Runs one node until it stops: prints what happens, and feeds the page or the bot.
 
-use crate::Playable;
 use crate::output::{Printer, Style};
 use crate::page::Page;
 use crate::signals::Signals;
+use crate::status::Reporter;
+use crate::{Playable, loopback};
 use anyhow::Result;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +16,8 @@ const FRAME: Duration = Duration::from_millis(16);
 pub struct Session<G: Playable> {
     pub node: Arc<Node<G>>,
     pub signals: Signals,
-    pub printer: Printer,
+    printer: Printer,
+    reporter: Option<Reporter>,
 }
 
 pub fn drive_bot<G: Playable>(node: &Node<G>, view: &View<G>, random: &mut Random) {
@@ -25,10 +27,27 @@ pub fn drive_bot<G: Playable>(node: &Node<G>, view: &View<G>, random: &mut Rando
 }
 
 impl<G: Playable> Session<G> {
-    pub fn start(hosting: Hosting, setup: G::Setup, style: Style) -> Result<Self> {
+    pub fn start(
+        (hosting, name): (Hosting, &str),
+        setup: G::Setup,
+        style: Style,
+        status_port: Option<u16>,
+    ) -> Result<Self> {
+        // A machine whose loopback is down can still play, unless the user has asked for a port.
+        let listener = match loopback::listen("status", status_port) {
+            Err(error) if status_port.is_some() => return Err(error),
+            listener => listener.ok(),
+        };
         let signals = Signals::watch()?;
-        let node = signals.on_signal_leave(Node::start_with(hosting, setup)?);
-        Ok(Self { node, signals, printer: Printer::new(style) })
+        let node = signals.on_signal_leave(Node::start_with(hosting.name(name), setup)?);
+        let serve = |listener| Reporter::serve(listener, (&node, name), &signals.runtime);
+        let reporter = listener.map(serve).transpose()?;
+        Ok(Self { node, signals, printer: Printer::new(style), reporter })
+    }
+
+    /// `invite` is false for a party that only this machine can reach.
+    pub fn announce(&self, page: Option<&str>, invite: bool) -> std::io::Result<()> {
+        self.printer.ready(&self.node, (page, self.reporter.as_ref().map(Reporter::url)), invite)
     }
 
     /// Without a page, the game's bot plays. `each_turn` runs many times a second.
@@ -48,6 +67,10 @@ impl<G: Playable> Session<G> {
                 printed.and_then(|()| view.iter().try_for_each(|view| self.printer.view(view)));
             printed = printed
                 .and_then(|()| events.iter().try_for_each(|event| self.printer.event(event)));
+            printed = printed.and_then(|()| self.printer.gateway(node.gateway()));
+            if let (Some(reporter), Some(view)) = (&self.reporter, &view) {
+                reporter.note(view);
+            }
             match (&mut page, &view) {
                 (Some(page), _) => page.show(node, &status, view.as_deref(), &events),
                 (None, Some(view)) => drive_bot(node, view, &mut random),

@@ -26,15 +26,10 @@ fn assert_fails(output: &Output, code: i32, cause: &str) {
     );
 }
 
-fn ready(player: &Player, field: &str) -> String {
-    wait_until(|| !player.last("ready").is_null());
-    player.last("ready")[field].as_str().unwrap().into()
-}
-
 #[test]
 fn one_process_brings_several_bots() {
     let host = play("--bot --weight 50 --size 20");
-    let flags = ["bots", "--count", "5", "--bind", "127.0.0.1", "--join", &ready(&host, "ticket")];
+    let flags = ["bots", "--count", "5", "--bind", "127.0.0.1", "--join", &host.ready("ticket")];
     let mut bots = Command::new(ZONEMESH).args(flags).stdout(Stdio::null()).spawn().unwrap();
     wait_until(|| host.sees_players() == 6 || bots.try_wait().unwrap().is_some());
     assert_eq!(bots.try_wait().unwrap(), None);
@@ -55,7 +50,7 @@ fn more_bots_than_a_party_holds_are_refused_before_any_starts() {
 #[test]
 fn bots_play_through_a_kill_and_a_graceful_exit_and_no_coin_is_made_or_lost() {
     let mut players = vec![play("--bot --weight 50 --coins 25 --size 20")];
-    let (code, ticket) = (ready(&players[0], "code"), ready(&players[0], "ticket"));
+    let (code, ticket) = (players[0].ready("code"), players[0].ready("ticket"));
     players.extend(
         [format!("--party {code}"), format!("--join {ticket}"), format!("--join {code}")]
             .map(|way| play(&format!("--bot --weight 45 {way}"))),
@@ -79,7 +74,7 @@ fn bots_play_through_a_kill_and_a_graceful_exit_and_no_coin_is_made_or_lost() {
 #[test]
 fn each_wrong_way_in_gets_an_error_that_names_the_cause() {
     let host = play("--bot --max-players 1");
-    let ticket = ready(&host, "ticket");
+    let ticket = host.ready("ticket");
     let bot = |flags: String| run(&format!("play --bot --bind 127.0.0.1 {flags}"));
     wait_until(|| host.sees_players() == 1);
     assert_fails(&bot(format!("--join {ticket}")), 1, "the party is full (1 players)");
@@ -108,7 +103,7 @@ fn each_wrong_way_in_gets_an_error_that_names_the_cause() {
 fn the_page_answers_only_to_its_own_host_and_origin() {
     let folder = tempfile::tempdir().unwrap();
     let player = play(&format!("--data-dir {}", folder.path().display()));
-    let host = ready(&player, "page").replace("http://", "").replace('/', "");
+    let host = player.ready("page").replace("http://", "").replace('/', "");
     let status = |path: &str, headers: String| {
         let mut stream = TcpStream::connect(&host).unwrap();
         write!(stream, "GET {path} HTTP/1.1\r\n{headers}\r\n\r\n").unwrap();

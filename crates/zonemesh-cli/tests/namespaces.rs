@@ -7,18 +7,13 @@
 
 mod common;
 
-use common::{Player, ZONEMESH, settle, wait_until};
+use common::{Player, ZONEMESH, ip, settle, wait_until};
 use std::process::Command;
 
 /// Machine `n` has the address 10.77.0.`n+1` on its `wlan`.
 struct Lan {
     name: String,
     machines: usize,
-}
-
-fn ip(args: &str) {
-    let output = Command::new("ip").args(args.split_whitespace()).output().unwrap();
-    assert!(output.status.success(), "ip {args}: {}", String::from_utf8_lossy(&output.stderr));
 }
 
 impl Lan {
@@ -47,7 +42,9 @@ impl Lan {
     }
 
     fn configure(&self, machine: usize, commands: &[&str]) {
-        commands.iter().for_each(|command| ip(&format!("-n {}-{machine} {command}", self.name)));
+        commands
+            .iter()
+            .for_each(|command| _ = ip(&format!("-n {}-{machine} {command}", self.name)));
     }
 
     fn firewall(&self, machine: usize, hook: &str, rule: &str) {

@@ -1,21 +1,17 @@
-//! Serves the page's files and its WebSocket, to this machine only.
-//!
-//! The page steers a player and shows the party's ticket, so a request is refused unless its
-//! `Host` is this listener (against DNS rebinding) and its `Origin`, if any, is the page itself.
+//! Serves the page's files and its WebSocket.
 
 use crate::session::Session;
-use crate::{BadInput, Playable};
+use crate::{Playable, loopback};
 use anyhow::Result;
 use axum::Router;
+use axum::extract::State;
 use axum::extract::ws::{Message, Utf8Bytes, WebSocket, WebSocketUpgrade};
-use axum::extract::{Request, State};
-use axum::http::{HeaderMap, HeaderValue, StatusCode, Uri, header};
-use axum::middleware::{self, Next};
+use axum::http::{StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use rust_embed::Embed;
 use serde::{Deserialize, Serialize};
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::TcpListener;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 use tokio::sync::{broadcast, watch};
@@ -25,7 +21,6 @@ const MAX_PAGES: usize = 16;
 const MAX_MESSAGE_BYTES: usize = 4096;
 /// A page that falls this many messages behind skips some.
 const BACKLOG: usize = 128;
-const POLICY: &str = "default-src 'self'; img-src 'self' data:; frame-ancestors 'none'";
 
 /// Where the game's loop meets the open pages.
 pub struct Hub {
@@ -67,17 +62,6 @@ enum FromPage<I, C> {
     Kill,
 }
 
-pub fn listen(port: Option<u16>) -> Result<TcpListener> {
-    let port = port.unwrap_or(0);
-    TcpListener::bind((Ipv4Addr::LOCALHOST, port)).map_err(|error| {
-        let problem = match error.kind() {
-            std::io::ErrorKind::AddrInUse => "it is in use".into(),
-            _ => error.to_string(),
-        };
-        BadInput(format!("can't serve the page on TCP port {port}: {problem}; choose another --page-port, or leave it out")).into()
-    })
-}
-
 pub fn serve<G: Playable>(listener: TcpListener, session: &Session<G>) -> Result<Arc<Hub>> {
     let (messages, status) = (broadcast::Sender::new(BACKLOG), watch::Sender::default());
     let hub = Arc::new(Hub {
@@ -89,42 +73,9 @@ pub fn serve<G: Playable>(listener: TcpListener, session: &Session<G>) -> Result
     let app = Router::new()
         .route("/ws", get(upgrade::<G>))
         .fallback(get(file::<G::Page>))
-        .with_state((hub.clone(), Arc::downgrade(&session.node)))
-        .layer(middleware::from_fn_with_state(listener.local_addr()?.port(), guard));
-    listener.set_nonblocking(true)?;
-    let _context = session.signals.runtime.enter();
-    let listener = tokio::net::TcpListener::from_std(listener)?;
-    let listener =
-        axum::serve::ListenerExt::tap_io(listener, |stream| _ = stream.set_nodelay(true));
-    session.signals.runtime.spawn(axum::serve(listener, app).into_future());
+        .with_state((hub.clone(), Arc::downgrade(&session.node)));
+    loopback::serve(listener, app, &session.signals.runtime)?;
     Ok(hub)
-}
-
-fn is_from_own_page(headers: &HeaderMap, port: u16) -> bool {
-    let text = |name| headers.get(name).map(|value| value.to_str().unwrap_or_default());
-    let is_own = |host: &str| {
-        let name = host.strip_suffix(&format!(":{port}")).or(Some(host).filter(|_| port == 80));
-        matches!(name, Some("127.0.0.1" | "localhost"))
-    };
-    text(header::HOST).is_some_and(is_own)
-        && text(header::ORIGIN)
-            .is_none_or(|origin| origin.strip_prefix("http://").is_some_and(is_own))
-}
-
-async fn guard(State(port): State<u16>, request: Request, next: Next) -> Response {
-    if !is_from_own_page(request.headers(), port) {
-        return (StatusCode::FORBIDDEN, format!("open this page as http://127.0.0.1:{port}/"))
-            .into_response();
-    }
-    let mut response = next.run(request).await;
-    for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (header::CACHE_CONTROL, "no-store"),
-    ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
-    }
-    response
 }
 
 async fn file<P: Embed>(uri: Uri) -> Response {

@@ -1,5 +1,7 @@
 //! Runs the command as a user's script would, and follows what it prints.
 
+#![allow(dead_code, reason = "each test program uses a part")]
+
 use serde_json::Value;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
@@ -8,37 +10,73 @@ use std::time::{Duration, Instant};
 
 pub const ZONEMESH: &str = env!("CARGO_BIN_EXE_zonemesh");
 
-/// A running `zonemesh play --json-entities`, which is killed when this is dropped.
+/// A running `zonemesh play`, which is killed when this is dropped.
 pub struct Player {
     pub child: Child,
-    lines: Arc<Mutex<Vec<Value>>>,
+    /// Each with when it came.
+    lines: Arc<Mutex<Vec<(Instant, Value)>>>,
 }
 
 impl Player {
     /// `command` ends in the program; the flags are split at spaces.
     pub fn start(mut command: Command, flags: &str) -> Self {
         command.args(["play", "--json-entities"]).args(flags.split_whitespace());
+        Self::follow(command)
+    }
+
+    /// `command` is whole, and prints JSON.
+    pub fn follow(mut command: Command) -> Self {
+        if command.get_envs().all(|(name, _)| name != "ZONEMESH_RUN_DIR") {
+            command.env("ZONEMESH_RUN_DIR", env!("CARGO_TARGET_TMPDIR"));
+        }
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let (output, lines) =
-            (BufReader::new(child.stdout.take().unwrap()), Arc::<Mutex<Vec<Value>>>::default());
+            (BufReader::new(child.stdout.take().unwrap()), Arc::<Mutex<Vec<_>>>::default());
         let shared = lines.clone();
         std::thread::spawn(move || {
             // A process that is killed may leave half a line.
             let parsed = output.lines().map_while(|line| serde_json::from_str(&line.ok()?).ok());
-            parsed.for_each(|line| shared.lock().unwrap().push(line));
+            parsed.for_each(|line| shared.lock().unwrap().push((Instant::now(), line)));
         });
         Self { child, lines }
     }
 
     /// The newest event of this kind, or null.
     pub fn last(&self, event: &str) -> Value {
-        self.lines
-            .lock()
-            .unwrap()
-            .iter()
-            .rfind(|line| line["event"] == event)
-            .cloned()
-            .unwrap_or_default()
+        let lines = self.lines.lock().unwrap();
+        let last = lines.iter().rfind(|(_, line)| line["event"] == event);
+        last.map(|(_, line)| line.clone()).unwrap_or_default()
+    }
+
+    pub fn all(&self, event: &str) -> Vec<Value> {
+        let lines = self.lines.lock().unwrap();
+        lines.iter().map(|(_, line)| line).filter(|line| line["event"] == event).cloned().collect()
+    }
+
+    /// Waits for the `ready` event, and gives one of its fields.
+    pub fn ready(&self, field: &str) -> String {
+        wait_until(|| !self.last("ready").is_null());
+        self.last("ready")[field].as_str().unwrap().into()
+    }
+
+    /// What it has printed besides views and chat, each with how long ago.
+    pub fn story(&self) -> String {
+        let lines = self.lines.lock().unwrap();
+        let told = lines.iter().filter(|(_, l)| l["event"] != "view" && l["event"] != "game");
+        told.map(|(at, line)| format!("{:>10.2?} {:.130}\n", at.elapsed(), line.to_string()))
+            .collect()
+    }
+
+    /// The longest time between two views, of which the second came after `from`.
+    pub fn longest_wait_since(&self, from: Instant) -> Duration {
+        let lines = self.lines.lock().unwrap();
+        let views: Vec<_> = lines.iter().filter(|(_, line)| line["event"] == "view").collect();
+        let pairs = views.windows(2).filter(|pair| pair[1].0 > from);
+        pairs.map(|pair| pair[1].0 - pair[0].0).max().unwrap_or_default()
+    }
+
+    pub fn tick(&self) -> u64 {
+        self.last("view")["tick"].as_u64().unwrap_or(0)
     }
 
     pub fn role(&self) -> Value {
@@ -58,7 +96,7 @@ impl Player {
     }
 
     pub fn assert_every_view_has_coins(&self, total: u64) {
-        for view in self.lines.lock().unwrap().iter().filter(|line| line["event"] == "view") {
+        for (_, view) in self.lines.lock().unwrap().iter().filter(|(_, l)| l["event"] == "view") {
             let coins =
                 view["entities"].as_array().unwrap().iter().map(|e| e["coins"].as_u64().unwrap());
             assert_eq!(coins.sum::<u64>(), total, "{view}");
@@ -71,6 +109,13 @@ impl Drop for Player {
         _ = self.child.kill();
         _ = self.child.wait();
     }
+}
+
+/// Runs iproute2's command, and returns what it prints.
+pub fn ip(args: &str) -> String {
+    let output = Command::new("ip").args(args.split_whitespace()).output().unwrap();
+    assert!(output.status.success(), "ip {args}: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into()
 }
 
 #[track_caller]

@@ -33,8 +33,8 @@ pub(super) fn plan(adapters: &[Adapter], before: &[Route]) -> Vec<Route> {
         let in_family = |ip: &IpAddr| ip.is_ipv4() == is_ipv4;
         let addr = adapter.addrs.iter().copied().find(in_family)?;
         // The loopback adapter comes last in a survey, and is where a mesh puts its address.
-        let borrowed = local().rev().filter(|_| !addr.is_loopback());
-        let candidates = std::iter::once(adapter).chain(borrowed).flat_map(|a| &a.addrs).copied();
+        let borrowed = local().rev().filter(|_| !addr.is_loopback()).flat_map(|a| a.addrs.clone());
+        let candidates = adapter.addrs.iter().copied().chain(borrowed);
         let reply_to = candidates.filter(in_family).find(|&ip| is_routable(ip)).unwrap_or(addr);
         Some(Route { number: 0, adapter: adapter.index, addr, reply_to })
     };
