@@ -116,6 +116,19 @@ test("the demo plays on by keyboard and chats through three kills, and killed bo
   }
 });
 
+test("the diagram shows the owner, the standbys, the servers, and whom this player uses", async (t) => {
+  const ready = await start(t, ["demo", "--bots", "6", "--least-servers", "4"]);
+  const page = await open(t, ready.page, { viewport: { width: 1280, height: 800 } });
+  await page.waitForFunction(() => {
+    const count = (/** @type {string} */ kind) => document.querySelectorAll(`#mesh ${kind}`).length;
+    return [".station", ".wire", ".owner", ".standby", ".server"].map(count).join() === "7,6,1,2,4";
+  });
+  await page.locator("#servers", { hasText: "7 players · 4 servers" }).waitFor();
+  const mine = /^You: player, gets the game from \w+$/;
+  await page.locator("#mesh .station.mine title", { hasText: mine }).waitFor({ state: "attached" });
+  await shoot(page, "mesh");
+});
+
 test("one player steers by touch, is shown an invitation, and sees names as text", async (t) => {
   const name = "<img src=x onerror=alert(1)>";
   const folder = mkdtempSync(join(tmpdir(), "zonemesh-"));
@@ -132,6 +145,7 @@ test("one player steers by touch, is shown an invitation, and sees names as text
   await cross(page, drag, () => touch("touchEnd", []));
   await shoot(page, "phone");
   assert.equal(await page.textContent("#owner"), name);
+  await page.locator("#mesh .owner title", { hasText: name }).waitFor({ state: "attached" });
   assert.equal(await page.locator("img[src=x]").count(), 0);
   assert.ok(!(await page.isVisible("#kill")) && (await page.content()).includes("zonemesh play --party zm-"));
 });

@@ -6,6 +6,7 @@ import { bindChat, showLine } from "./chat.js";
 import { bindControls } from "./controls.js";
 import { showInvite } from "./invite.js";
 import { connect } from "./link.js";
+import { showMesh } from "./mesh.js";
 import { showVeil, toast } from "./overlay.js";
 import { disarm, showCounters, showGap, showHosts } from "./panel.js";
 import { Pulse } from "./pulse.js";
@@ -52,6 +53,9 @@ function received(message) {
       showHosts(message);
       showInvite(message);
       showVeil(message.playing ? null : message.text);
+      break;
+    case "mesh":
+      showMesh(message);
       break;
     case "gap":
       showGap(message);

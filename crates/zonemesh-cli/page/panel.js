@@ -5,7 +5,12 @@ import { LARGEST_SEEN_WHOLE } from "./camera.js";
 import { find, reducedMotion, setText, stamp, textElement } from "./dom.js";
 
 const EARLIER_GAPS = 3;
-const ROLES = { owner: "you are the owner", standby: "you are a standby", player: "you are a player" };
+const ROLES = {
+  owner: "you are the owner",
+  standby: "you are a standby",
+  gateway: "you are a gateway",
+  player: "you are a player",
+};
 
 const role = find("#role", HTMLElement);
 const throne = find("#throne", HTMLElement);

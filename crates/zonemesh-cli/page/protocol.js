@@ -29,12 +29,13 @@
  * @property {boolean} [complete] False on a slow link, when some far entities are stale or missing.
  */
 
+/** @typedef {"owner" | "standby" | "gateway" | "player"} Role */
 /** @typedef {{node: string, name: string, avatar: string | null}} Host */
 
 /**
  * @typedef {object} Status
  * @property {"status"} type
- * @property {"owner" | "standby" | "player"} role
+ * @property {Role} role
  * @property {boolean} playing
  * @property {string} text Why not, when not playing.
  * @property {Host | null} owner
@@ -43,6 +44,18 @@
  * @property {string} ticket
  * @property {boolean} can_kill
  */
+
+/**
+ * @typedef {object} Member
+ * @property {string} node
+ * @property {string} name Untrusted text.
+ * @property {Role} role
+ * @property {boolean} server
+ * @property {boolean} present
+ * @property {string | null} gateway Null for one whose traffic goes straight to the owner.
+ */
+
+/** @typedef {{type: "mesh", me: string, members: Member[]}} Mesh */
 
 /**
  * @typedef {object} Line
@@ -55,7 +68,7 @@
 /** @typedef {{type: "avatar", entity: Player}} Prediction Your own avatar, ahead of the views and already smooth. */
 /** @typedef {{type: "gap", ms: number, from: string, to: string}} Gap */
 /** @typedef {{type: "notice", text: string}} Notice */
-/** @typedef {View | Status | Said | Prediction | Gap | Notice} ServerMessage */
+/** @typedef {View | Status | Mesh | Said | Prediction | Gap | Notice} ServerMessage */
 
 /** @typedef {{x: number, y: number, dash: boolean}} Input */
 /** @typedef {{say: string}} Command */
