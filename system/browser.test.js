@@ -47,14 +47,16 @@ async function start(t, args) {
  * @param {TestContext} t
  * @param {string} url
  * @param {import("playwright-core").BrowserContextOptions} device
+ * @param {(page: Page) => Promise<unknown>} [prepare] Runs before the page loads.
  * @returns {Promise<Page>}
  */
-async function open(t, url, device) {
+async function open(t, url, device, prepare) {
   const browser = await chromium.launch({ executablePath: findChromium(), args: QUIET });
   t.after(() => browser.close());
   const page = await browser.newPage(device);
   page.setDefaultTimeout(60_000);
   page.on("pageerror", (error) => assert.fail(error));
+  await prepare?.(page);
   await page.goto(url);
   await page.waitForSelector('#arena[data-x]:not([data-x=""])');
   return page;
@@ -127,6 +129,27 @@ test("the diagram shows the owner, the standbys, the servers, and whom this play
   const mine = /^You: player, gets the game from \w+$/;
   await page.locator("#mesh .station.mine title", { hasText: mine }).waitFor({ state: "attached" });
   await shoot(page, "mesh");
+});
+
+test("the diagram puts players under their gateways, and leaves out those who are away", async (t) => {
+  const plan = "Ada owner,Bo standby,Cleo standby,Dex gateway Dex,Esme gateway Dex,Finn player Dex,Gus player Dex";
+  const members = `${plan},Hana player Esme,Ivo player,Juno away`.split(",").map((line) => {
+    const [name, role, gateway = null] = line.split(" ");
+    return { node: name, name, role, gateway, server: role === "gateway", present: role !== "away" };
+  });
+  const folder = mkdtempSync(join(tmpdir(), "zonemesh-"));
+  const ready = await start(t, ["play", "--bind", "127.0.0.1", "--data-dir", folder]);
+  // Everyone on loopback is beside the owner, so the node's word on the mesh is replaced.
+  const mesh = JSON.stringify({ type: "mesh", me: "Gus", members });
+  const page = await open(t, ready.page, { viewport: { width: 1280, height: 900 } }, (blank) =>
+    blank.routeWebSocket("**/ws", (socket) => {
+      socket.connectToServer().onMessage((text) => socket.send(JSON.parse(`${text}`).type === "mesh" ? mesh : text));
+    }),
+  );
+  await page.locator("#servers", { hasText: "9 players · 2 servers" }).waitFor();
+  const sources = (await page.locator("#mesh title").allTextContents()).map((text) => text.replace(/:.* /, "<"));
+  assert.equal(sources.slice(1).join(" "), "Bo<Ada Cleo<Ada Dex<Ada Finn<Dex Gus<Dex Esme<Ada Hana<Esme Ivo<Ada");
+  await shoot(page, "gateways");
 });
 
 test("one player steers by touch, is shown an invitation, and sees names as text", async (t) => {

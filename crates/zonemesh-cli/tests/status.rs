@@ -53,7 +53,8 @@ fn status_finds_the_only_node_and_says_when_there_are_none_or_several() {
     let user = User::new();
     user.assert_says("status", 1, "no node is running");
     let ada = user.play("--name Ada --weight 50");
-    user.assert_says("status", 0, "Ada (this node)");
+    user.assert_says("status", 0, "Node  Ada");
+    wait_until(|| user.run("status").1.contains("Ada (this node)"));
     let bo = user.play(&format!("--name Bo --weight 0 --join {}", ada.ready("ticket")));
     user.assert_says("status", 2, "several nodes are running");
     user.assert_says("status Cleo", 2, "no running node is \"Cleo\"");

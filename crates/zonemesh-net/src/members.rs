@@ -120,10 +120,14 @@ mod tests {
     fn the_stored_form_and_its_name_stay_as_they_are() {
         let ipv4 = [0, 10, 0, 0, 7, 0xac, 2];
         let ipv6 = [1, 0xfd, 0x77, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 7, 5];
-        let golden = [&b"zmm\x01\x01"[..], &[9; 32], &[2], &ipv4, &ipv6, &[0, 0, 0, 0]].concat();
+        let golden =
+            [&b"zmm\x01\x01"[..], &[9; 32], &[2], &ipv4, &ipv6, &[87, 72, 20, 214]].concat();
         assert_eq!(encode(&[member(9)]), golden);
         assert_eq!(decode(&golden), Some(vec![member(9)]));
-        assert_eq!(file(Path::new(""), 1).path, Path::new("parties/NAME.members"));
+        assert_eq!(
+            file(Path::new(""), 1).path,
+            Path::new("parties/1d1eb2825cb5d04a6ba2119f9ec8866a.members")
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
 //! Nodes on real sockets, all on loopback.
 
 mod action;
+mod servers;
 
 use std::net::{Ipv4Addr, SocketAddr, UdpSocket};
 use std::time::{Duration, Instant};
