@@ -81,6 +81,7 @@ impl<G: Bot> Storm<G> {
                 links.extend(self.random.chance(chance).then_some((node, other)));
             }
         }
+        self.sim.note(format_args!("the mesh has the links {links:?}"));
         self.sim.set_topology(Topology::new(links));
     }
 

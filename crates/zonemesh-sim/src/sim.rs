@@ -272,7 +272,7 @@ impl<G: Game> Sim<G> {
         self.run_to(self.now + span).map_err(|violation| self.with_journal(violation))
     }
 
-    fn note(&mut self, line: std::fmt::Arguments) {
+    pub(crate) fn note(&mut self, line: std::fmt::Arguments) {
         self.journal.push(format!("{:8.3} s  {line}", self.elapsed().as_secs_f64()));
     }
 

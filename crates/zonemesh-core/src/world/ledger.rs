@@ -86,6 +86,14 @@ impl<I, C, F, V> Ledger<I, C, F, V> {
         self.seats.get_mut(no.0 as usize)?.as_mut()
     }
 
+    /// Guesses the next tick's counters, so that a seat whose player holds its keys is no change.
+    pub fn expect_inputs(&mut self) {
+        for seat in self.seats.iter_mut().flatten().filter(|s| s.first_input <= s.last_input) {
+            seat.last_input = seat.last_input.saturating_add(1);
+            seat.first_input = seat.last_input;
+        }
+    }
+
     pub fn seat_of(&self, player: NodeId) -> Option<(SeatNo, &Seat<I, C>)> {
         self.seats().find(|(_, seat)| seat.player == player)
     }

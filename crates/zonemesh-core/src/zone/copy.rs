@@ -93,6 +93,7 @@ impl<G: Game> ZoneCopy<G> {
     pub(super) fn read_tick(&mut self, bits: &mut BitReader) -> Decoded<()> {
         let offered = read_setups(&Known::new(), bits)?;
         bits.change(&mut self.roll)?;
+        self.world.ledger.expect_inputs();
         bits.change(&mut self.world.ledger)?;
         read_deltas(&mut self.world.grid, Lens::ALL, bits, |_, _| {})?;
         self.read_arrivals(&offered, bits)?;

@@ -116,7 +116,9 @@ impl<G: Game> Sim<G> {
             self.machines[number].party.is_some() && self.machines[number].paused_until <= self.now
         };
         if is_awake(packet.to) && self.machines[packet.to].socket_buffer.is_none() {
-            if is_awake(packet.from) {
+            // A stray query or reply from several hops away doesn't make a link.
+            let is_neighbour = self.links.get(packet.from, packet.to).way() == Some(1);
+            if is_awake(packet.from) && (is_neighbour || packet.kind == Kind::Datagram) {
                 self.links.note_crossing(self.now, packet.from, packet.to);
             }
             return self.receive(&packet);

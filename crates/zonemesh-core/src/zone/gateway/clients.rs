@@ -47,7 +47,10 @@ impl Client {
 
     fn repair(&mut self, now: Time, period: Duration, out: &mut Outbox) {
         let Some(sender) = &mut self.sender else { return };
-        sender.repair(now, Repairs::Insured(period), |datagram| out.send(self.node, datagram));
+        // A cast that is lost says nothing about unicast, which radios repeat by themselves.
+        let is_cast = matches!(self.hearing, Hearing::On(_));
+        let repairs = if is_cast { Repairs::Prompt } else { Repairs::Insured(period) };
+        sender.repair(now, repairs, |datagram| out.send(self.node, datagram));
     }
 }
 

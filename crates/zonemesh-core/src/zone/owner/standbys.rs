@@ -228,11 +228,12 @@ impl<G: Game> Standbys<G> {
         let standbys = self.backers.iter().filter(|b| b.listed).map(|b| b.node).collect();
         let roll = Roll { standbys, since: self.since, confirmed: self.confirmed };
         let old_roll = std::mem::replace(&mut self.roll, roll);
-        let Some(old_ledger) = self.ledger.take().filter(|_| self.has_log()) else { return };
+        let Some(mut old_ledger) = self.ledger.take().filter(|_| self.has_log()) else { return };
 
         let mut bits = BitWriter::default();
         write_setups(world, old_ledger.spaces.iter().flatten().map(|space| space.setup), &mut bits);
         bits.change(&self.roll, &old_roll);
+        old_ledger.expect_inputs();
         bits.change(&world.ledger, &old_ledger);
         self.cells.copy_changes(std::slice::from_ref(&(0..world.grid.cells.len())), &mut bits);
         bits.flag(false);

@@ -23,8 +23,9 @@ const CAST_SILENCE: Duration = ms(500);
 /// A cast may come this long after the same frame by unicast. An access point holds casts back
 /// for a tenth of a second when any of its stations saves power.
 const CAST_DELAY: Duration = ms(15);
-/// Casts are given up when more than this share of frames have needed a repair.
-const MAX_REPAIRED: f32 = 0.3;
+/// Casts are given up when more than this share of frames have needed a repair: beyond it, the
+/// repairs cost more than the casts save.
+const MAX_REPAIRED: f32 = 0.15;
 /// For this long, and twice as long each time, up to sixteen times.
 const CAST_BAN: Duration = ms(10_000);
 
