@@ -37,7 +37,7 @@ pub enum Simulation<S: Args> {
     /// Check the guarantees through crashes, partitions and bad networks drawn from seeds
     Faults(FaultsArgs<S>),
     /// Elect servers in a radio mesh, and measure how well they cover the players
-    Election(ElectionArgs),
+    Election(Box<ElectionArgs>),
 }
 
 #[derive(Subcommand)]
