@@ -1,6 +1,4 @@
 //! `zonemesh sim election`: many seeds of the election in one mesh, on every core.
-//!
-//! Runs are summed in the order of their seeds, so the result doesn't depend on the threads.
 
 mod args;
 mod layout;
@@ -12,12 +10,10 @@ pub use args::ElectionArgs;
 
 use crate::BadInput;
 use crate::output::{print_json, print_words};
+use crate::seeds::Seeds;
 use anyhow::{Result, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
 use std::io::Read;
-use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use summary::Summary;
 use zonemesh::sim::election::{Mesh, Trial};
@@ -93,25 +89,7 @@ fn parse_file<T>(path: &Path, parse: impl Fn(&str) -> Result<T>) -> Result<T, Ba
 }
 
 fn run_all(args: &ElectionArgs, (trial, mesh): (&Trial, &Mesh), runs: u32, quiet: bool) -> Summary {
-    let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let threads = args.threads.map_or_else(cores, usize::from).min(runs as usize);
-    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} runs, {eta} left");
-    let bar = if quiet { ProgressBar::hidden() } else { ProgressBar::new(runs.into()) };
-    let bar = bar.with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
-    bar.tick();
-    let summary = std::thread::scope(|scope| {
-        let start_worker = |first: u64| {
-            let (done, outcomes) = mpsc::sync_channel(4);
-            let seeds = (first..runs.into()).step_by(threads).map(|n| args.seed.wrapping_add(n));
-            scope.spawn(move || {
-                seeds.map(|seed| trial.run(mesh, seed)).try_for_each(|it| done.send(it).ok())
-            });
-            outcomes
-        };
-        let workers: Vec<_> = (0..threads as u64).map(start_worker).collect();
-        let in_order = workers.iter().cycle().map_while(|outcomes| outcomes.recv().ok());
-        Summary::of(in_order.inspect(|_| bar.inc(1)))
-    });
-    bar.finish_and_clear();
+    let seeds = Seeds::new(args.seed, runs, args.threads);
+    let summary = seeds.run(quiet, |seed| trial.run(mesh, seed), |outcomes| Summary::of(outcomes));
     summary.expect("there is at least one run")
 }
