@@ -38,13 +38,9 @@ pub enum Simulation<S: Args> {
     /// Check the guarantees through crashes, partitions and bad networks drawn from seeds
     Faults(FaultsArgs<S>),
     /// Elect servers in a radio mesh, and measure how well they cover the players
-<<<<<<< HEAD
     Election(ElectionArgs),
     /// Play the game on a moving radio mesh, and compare the ways of delivering frames
     Mesh(OutingArgs<S>),
-=======
-    Election(Box<ElectionArgs>),
->>>>>>> e
 }
 
 #[derive(Subcommand)]
