@@ -42,7 +42,7 @@ pub enum Simulation<S: Args> {
     /// Check the guarantees through crashes, partitions and bad networks drawn from seeds
     Faults(FaultsArgs<S>),
     /// Elect servers in a radio mesh, and measure how well they cover the players
-    Election(ElectionArgs),
+    Election(Box<ElectionArgs>),
     /// Play the game on a moving radio mesh, and compare the ways of delivering frames
     Mesh(OutingArgs<S>),
 }
