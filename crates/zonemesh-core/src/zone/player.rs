@@ -38,7 +38,7 @@ struct Link {
     owed_us: i64,
     via: Option<Via>,
     /// The last gateway, whose frames may still be on their way.
-    former: Option<NodeId>,
+    former: Option<Via>,
 }
 
 /// Plays in a zone.
@@ -122,7 +122,7 @@ impl<G: Game> Player<G> {
             _ => {
                 let via = choice.map(|choice| Via::new(now, choice, tick_period::<G>()));
                 let old = std::mem::replace(&mut link.via, via);
-                link.former = old.map(|via| via.choice.gateway).or(link.former);
+                link.former = old.or(link.former.take());
             }
         }
     }

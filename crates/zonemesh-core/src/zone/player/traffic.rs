@@ -98,7 +98,9 @@ impl<G: Game> Player<G> {
                 let is_gateway = via.is_some();
                 let is_expected = match segment.lane {
                     Lane::Frames => is_owner,
-                    Lane::Relayed => is_gateway || link.former == Some(from),
+                    Lane::Relayed => {
+                        is_gateway || link.former.iter().any(|via| via.choice.gateway == from)
+                    }
                     Lane::Log | Lane::Trunk => false,
                 };
                 return is_expected && self.on_segment(now, segment, is_gateway, out);
@@ -130,14 +132,20 @@ impl<G: Game> Player<G> {
         datagram: &[u8],
         out: &mut Outbox,
     ) -> bool {
-        let Some(Link { via: Some(via), receiver, .. }) = &mut self.link else { return false };
-        let (feed, Some((first, frame))) = (receiver.id, via.read_cast(datagram)) else {
+        let Some(Link { via, former, receiver, .. }) = &mut self.link else { return false };
+        let (feed, gateway) = (receiver.id, via.as_ref().map(|via| via.choice.gateway));
+        let read = via.as_mut().and_then(|via| via.read_cast(datagram));
+        let is_gateway = read.is_some();
+        // Frames come the old way until the owner has heard of a handoff.
+        let former =
+            former.as_mut().filter(|f| now < f.lost_at() && Some(f.choice.gateway) != gateway);
+        let Some((first, frame)) = read.or_else(|| former?.read_cast(datagram)) else {
             return false;
         };
         let segments = || Segment::cut(feed, first, &frame);
         let is_new =
-            segments().fold(false, |is_new, s| self.on_segment(now, &s, true, out) | is_new);
-        if let Some(Link { via: Some(via), receiver, .. }) = &mut self.link {
+            segments().fold(false, |is_new, s| self.on_segment(now, &s, is_gateway, out) | is_new);
+        if is_gateway && let Some(Link { via: Some(via), receiver, .. }) = &mut self.link {
             via.on_cast(now, route, segments().any(|segment| receiver.is_newest(&segment)));
         }
         is_new
