@@ -114,7 +114,7 @@ pub struct BotsArgs {
     #[arg(long, value_name = "TICKET")]
     pub join: String,
     /// How many bots
-    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..=127))]
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..))]
     pub count: u16,
     /// Each bot's fitness to host, 0-99; 0 never hosts
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u8).range(0..=99))]
