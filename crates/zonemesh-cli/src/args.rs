@@ -3,6 +3,7 @@
 use crate::election::ElectionArgs;
 use crate::mesh_args::MeshArgs;
 use crate::outing::OutingArgs;
+use crate::relay::RelayArgs;
 use crate::status::StatusArgs;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use std::net::{IpAddr, SocketAddr};
@@ -29,6 +30,8 @@ pub enum Command<S: Args> {
     Bots(BotsArgs),
     /// Show the roles, the mesh, the load and the links of a node that runs on this machine
     Status(StatusArgs),
+    /// Run a relay, through which players in different homes meet
+    Relay(RelayArgs),
     /// Run the protocol in virtual time
     #[command(subcommand)]
     Sim(Simulation<S>),
@@ -72,6 +75,12 @@ pub struct PlayArgs<S: Args> {
     /// Join a party that exists, by a member's ticket or by its code
     #[arg(long, value_name = "TICKET")]
     pub join: Option<String>,
+    /// Let players in other homes join through this relay; tickets then name it
+    #[arg(long, value_name = "ADDRESS")]
+    pub relay: Vec<String>,
+    /// The same, through the relays that iroh's makers run for anyone
+    #[arg(long)]
+    pub public_relays: bool,
     /// The kind of game to start
     #[arg(long, value_enum, default_value_t)]
     pub hosting: HostingKind,
@@ -114,7 +123,7 @@ pub struct BotsArgs {
     #[arg(long, value_name = "TICKET")]
     pub join: String,
     /// How many bots
-    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..=127))]
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u16).range(1..))]
     pub count: u16,
     /// Each bot's fitness to host, 0-99; 0 never hosts
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = value_parser!(u8).range(0..=99))]

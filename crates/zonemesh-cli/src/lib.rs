@@ -17,6 +17,7 @@ mod outing;
 mod output;
 mod page;
 mod play;
+mod relay;
 mod seeds;
 mod session;
 mod signals;
@@ -64,6 +65,7 @@ pub fn main<G: Playable>() -> ExitCode {
         Command::Demo(args) => demo::run::<G>(args, cli.json),
         Command::Bots(args) => bots::run::<G>(&args, cli.json),
         Command::Status(args) => status::run(&args, cli.json),
+        Command::Relay(args) => relay::run(&args, cli.json),
         Command::Sim(Simulation::Faults(args)) => faults::run::<G>(&args, cli.json),
         Command::Sim(Simulation::Election(args)) => election::run(&args, cli.json),
         Command::Sim(Simulation::Mesh(args)) => outing::run::<G>(&args, cli.json),

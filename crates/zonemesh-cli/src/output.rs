@@ -74,12 +74,13 @@ pub struct Printer {
     style: Style,
     role: Option<(Role, u32)>,
     phase: Phase,
+    ticket: String,
     gateway: Option<NodeId>,
 }
 
 impl Printer {
     pub fn new(style: Style) -> Self {
-        Self { style, role: None, phase: Phase::Searching, gateway: None }
+        Self { style, ticket: String::new(), role: None, phase: Phase::Searching, gateway: None }
     }
 
     fn either(&self, json: serde_json::Value, words: &str) -> io::Result<()> {
@@ -128,6 +129,15 @@ impl Printer {
         print_json(&json!({"event": "gateway", "gateway": gateway.map(|node| node.to_string())}))
     }
 
+    /// A ticket names the present hosts, so a newer one works for longer.
+    pub fn ticket(&mut self, ticket: String) -> io::Result<()> {
+        if self.style == Style::Words || ticket == self.ticket {
+            return Ok(());
+        }
+        self.ticket = ticket;
+        print_json(&json!({"event": "ticket", "ticket": self.ticket}))
+    }
+
     pub fn event(&self, event: &impl Serialize) -> io::Result<()> {
         if self.style == Style::Words {
             Ok(())
@@ -158,6 +168,9 @@ impl Printer {
                 "tick": fault.tick,
                 "message": fault.message,
             })),
+            Notice::NoRelay(why) if self.style != Style::Words => {
+                print_json(&json!({"event": "no_relay", "text": why}))
+            }
             Notice::Mismatch(node, mismatch) => {
                 let json = json!({"event": "mismatch", "node": node.to_string(), "text": mismatch.to_string()});
                 self.either(json, &printable(&format!("Can't play with {node:.8}: {mismatch}.")))

@@ -16,6 +16,10 @@ pub fn run<G: Playable>(args: PlayArgs<G::Setup>, json: bool) -> Result<()> {
     };
     let name = args.name.unwrap_or_else(|| default_name(args.bot));
     hosting = args.mesh.apply(hosting);
+    hosting = args.relay.into_iter().fold(hosting, Hosting::relay);
+    if args.public_relays {
+        hosting = hosting.public_relays();
+    }
     if let Some(weight) = args.weight {
         hosting = hosting.weight(weight);
     }

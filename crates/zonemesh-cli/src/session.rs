@@ -68,6 +68,7 @@ impl<G: Playable> Session<G> {
             printed = printed
                 .and_then(|()| events.iter().try_for_each(|event| self.printer.event(event)));
             printed = printed.and_then(|()| self.printer.gateway(node.gateway()));
+            printed = printed.and_then(|()| self.printer.ticket(node.ticket()));
             if let (Some(reporter), Some(view)) = (&self.reporter, &view) {
                 reporter.note(view);
             }

@@ -52,6 +52,10 @@ impl Signals {
         });
     }
 
+    pub async fn wait(&self) {
+        _ = self.stop.subscribe().wait_for(|&stop| stop).await;
+    }
+
     pub fn has_come(&self) -> bool {
         *self.stop.borrow()
     }

@@ -221,3 +221,21 @@ fn two_copies_with_default_settings_on_one_machine_find_each_other() {
     };
     assert_sound(&[copy(), copy()]);
 }
+
+#[test]
+#[ignore = "needs root"]
+fn a_player_who_changes_from_wifi_to_cable_keeps_its_avatar() {
+    let lan = Lan::new("cable", 4);
+    let players = lan.party();
+    assert_sound(&players);
+    let (mover, hub) = (&players[3], &lan.name);
+    let avatar = mover.last("view")["me"].clone();
+    ip(&format!("-n {hub} link add socket master room up type veth peer cable netns {hub}-3"));
+    let moved_at = std::time::Instant::now();
+    lan.configure(3, &["link del wlan", "addr add 10.77.0.99/24 dev cable", "link set cable up"]);
+    let tick = players[0].tick();
+    wait_until(|| mover.tick() > tick + 60);
+    println!("play resumed after {:?}", mover.longest_wait_since(moved_at));
+    assert_sound(&players);
+    assert_eq!((&mover.last("view")["me"], mover.all("reset").len()), (&avatar, 0));
+}

@@ -1,4 +1,5 @@
-//! Prints a bug in the game, as its panic would have been, since a game needn't take notices.
+//! Prints a bug in the game, as its panic would have been, or a relay that doesn't work, since a
+//! game needn't take notices.
 //!
 //! One that strikes on every tick mustn't flood the terminal, and a terminal that is full or gone
 //! mustn't stop a host.
@@ -20,6 +21,9 @@ impl Complaints {
         let bug = match notice {
             Notice::Fault(fault) => fault.to_string(),
             Notice::NotSent(problem) => problem.to_string(),
+            Notice::NoRelay(why) => {
+                format!("no relay can be used, so only players with a direct way can join: {why}")
+            }
             _ => return,
         };
         if self.0.as_ref().is_none_or(|(last, at)| last.is_finished() && now - *at > LEAST_GAP) {

@@ -53,6 +53,7 @@ pub(crate) struct Driver<G: Game> {
     next_mesh: Time,
     mesh_drawn_at: Time,
     complaints: Complaints,
+    surveys_without_relay: u32,
     _identity: Identity,
 }
 
@@ -65,9 +66,11 @@ impl<G: Game> Driver<G> {
     ) -> Result<Self, Error> {
         let (inlets, inbox) = Inbox::new();
         let inlet = inlets.others.clone();
-        let transport = Transport::open(identity.key.clone(), hosting.bind, inlet.clone()).await?;
+        let Admission { secret, entry, relays, .. } = admission;
+        let transport =
+            Transport::open(identity.key.clone(), hosting.bind, relays, inlet.clone()).await?;
         let only = hosting.bind.map(|addr| addr.ip()).filter(|ip| !ip.is_unspecified());
-        let has_ticket = matches!(&admission.entry, Entry::Join(members) if !members.is_empty());
+        let has_ticket = matches!(&entry, Entry::Join(members) if !members.is_empty());
         let mut multicast = Multicast::new(inlets);
         match hosting.beacons.then(|| multicast.open(hosting.bind.map(|addr| addr.ip()))) {
             Some(Err(error)) if !has_ticket => return Err(error),
@@ -80,7 +83,6 @@ impl<G: Game> Driver<G> {
 
         let node = NodeId::from_bytes(*identity.key.public().as_bytes());
         let me = Contact { node, addrs: adapters::addresses(&adapters, &transport.bound()) };
-        let Admission { secret, entry, .. } = admission;
         let members = hosting.data_dir.as_deref().map(|dir| MemberFile::new(dir, &secret, node));
         let remembered = members.iter().flat_map(MemberFile::load).collect();
         let (weight, profile, mesh) = (scale.weight(), hosting.profile, hosting.mesh);
@@ -92,8 +94,7 @@ impl<G: Game> Driver<G> {
             .iter()
             .flat_map(SetupCache::load)
             .for_each(|setup| party.player_mut().preload(&setup));
-        mailbox.lock().ticket = party.ticket().to_string();
-        Ok(Self {
+        let driver = Self {
             party,
             transport,
             multicast,
@@ -107,8 +108,11 @@ impl<G: Game> Driver<G> {
             next_mesh: Time::START,
             mesh_drawn_at: Time::START,
             complaints: Complaints::default(),
+            surveys_without_relay: 0,
             _identity: identity,
-        })
+        };
+        driver.mailbox.lock().ticket = driver.ticket();
+        Ok(driver)
     }
 
     fn now(&self) -> Time {
@@ -186,7 +190,9 @@ impl<G: Game> Driver<G> {
                 self.party.set_weight(self.scale.weight());
                 self.members.iter_mut().for_each(|file| file.store(self.party.remembered()));
                 self.transport.drop_strangers(|node| self.party.knows(node));
-                self.mailbox.lock().ticket = self.party.ticket().to_string();
+                self.party.set_relayed(self.transport.relayed());
+                self.publish_relay_problem();
+                self.mailbox.lock().ticket = self.ticket();
             }
         }
     }

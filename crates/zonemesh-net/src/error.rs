@@ -15,6 +15,9 @@ pub enum Error {
     /// The ticket is unusable.
     #[error(transparent)]
     Ticket(#[from] TicketError),
+    /// A relay's address is unusable.
+    #[error(transparent)]
+    Relay(#[from] crate::RelayError),
     /// A setting of the [`Hosting`](crate::Hosting) is out of range.
     #[error("{0}")]
     Setting(&'static str),

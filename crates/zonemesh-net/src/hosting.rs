@@ -1,6 +1,6 @@
 //! A game's choice of how it is hosted, and this node's settings.
 
-use crate::{Error, WeightFactors, random};
+use crate::{Error, Relay, WeightFactors, random};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use zonemesh_core::Replicated;
@@ -8,6 +8,8 @@ use zonemesh_core::hosting::party::{
     Code, Delivery, Entry, MAX_WEIGHT, MeshSettings, Rule, Secret, Ticket,
 };
 use zonemesh_core::world::Profile;
+
+const MAX_RELAYS: usize = 8;
 
 #[derive(Clone)]
 enum Way {
@@ -18,11 +20,13 @@ enum Way {
 
 /// Which game to take part in, and how. Mistakes in it are reported by `Node::start`.
 ///
-/// Nothing leaves the local network unless a ticket or a member names an address beyond it.
+/// Nothing leaves the local network unless you name a relay, or a ticket or a member names a relay
+/// or an address beyond it.
 #[derive(Clone)]
 #[must_use]
 pub struct Hosting {
     way: Way,
+    relays: Vec<String>,
     pub(crate) profile: Profile,
     pub(crate) beacons: bool,
     pub(crate) weight: Option<u8>,
@@ -37,12 +41,14 @@ pub(crate) struct Admission {
     pub secret: Secret,
     pub entry: Entry,
     pub code: Option<Code>,
+    pub relays: Vec<Relay>,
 }
 
 impl Hosting {
     fn new(way: Way) -> Self {
         Self {
             way,
+            relays: Vec::new(),
             profile: Profile::default(),
             beacons: true,
             weight: None,
@@ -114,6 +120,21 @@ impl Hosting {
         self
     }
 
+    /// Lets players in other homes join, by way of the relay with this address: one that
+    /// `zonemesh relay` has printed, or the `https` URL of any iroh relay. This node's tickets then
+    /// name the relay, so those who join need no setting.
+    pub fn relay(mut self, address: impl Into<String>) -> Self {
+        self.relays.push(address.into());
+        self
+    }
+
+    /// Like [`relay`](Self::relay), with the relays that iroh's makers run for anyone. They see
+    /// players' keys and addresses, and none of the game.
+    pub fn public_relays(mut self) -> Self {
+        self.relays.extend(Relay::public().iter().map(Relay::to_string));
+        self
+    }
+
     /// The only address to use. Port 0 takes any free port. The default is every adapter.
     pub fn bind(self, addr: impl Into<SocketAddr>) -> Self {
         Self { bind: Some(addr.into()), ..self }
@@ -144,12 +165,30 @@ impl Hosting {
             }
             Way::Party(code) => (code.parse()?, Entry::FindOrOpen),
             Way::Join(text) if Ticket::resembles(text) => {
-                let Ticket { secret, members } = text.parse()?;
-                return Ok(Admission { secret, entry: Entry::Join(members), code: None });
+                let Ticket { secret, members, relays } = text.parse()?;
+                let relays = self.relays_with(&relays)?;
+                return Ok(Admission { secret, entry: Entry::Join(members), code: None, relays });
             }
             Way::Join(code) => (code.parse()?, Entry::Join(Vec::new())),
         };
-        Ok(Admission { secret: code.secret(), entry, code: Some(code) })
+        Ok(Admission {
+            secret: code.secret(),
+            entry,
+            code: Some(code),
+            relays: self.relays_with(&[])?,
+        })
+    }
+
+    fn relays_with(&self, of_ticket: &[String]) -> Result<Vec<Relay>, Error> {
+        let mut relays = Vec::<Relay>::new();
+        for address in of_ticket.iter().chain(&self.relays) {
+            let relay: Relay = address.parse()?;
+            if relays.iter().all(|known| known.url != relay.url) {
+                relays.push(relay);
+            }
+        }
+        let too_many = Error::Setting("a party has at most 8 relays");
+        if relays.len() <= MAX_RELAYS { Ok(relays) } else { Err(too_many) }
     }
 }
 

@@ -22,6 +22,7 @@ mod mailbox;
 mod members;
 mod multicast;
 mod node;
+mod relay;
 mod setups;
 mod traffic;
 mod transport;
@@ -31,6 +32,7 @@ pub use error::Error;
 pub use factors::WeightFactors;
 pub use hosting::Hosting;
 pub use node::Node;
+pub use relay::{Relay, RelayError};
 pub use traffic::Traffic;
 
 /// Bytes from the operating system's generator.

@@ -3,14 +3,15 @@
 //! It keeps no state that matters: the protocol notices silence and asks for a new dial, and any
 //! connection to a node is as good as any other.
 
-use crate::Error;
 use crate::inbox::{Inbound, Inlet};
+use crate::relay::tls_config;
+use crate::{Error, Relay};
 use bytes::Bytes;
 use iroh::dns::DnsResolver;
 use iroh::endpoint::{
     BindError, Connection, NetReportConfig, PortmapperConfig, QuicTransportConfig, VarInt, presets,
 };
-use iroh::{Endpoint, EndpointAddr, PublicKey, RelayMode, SecretKey, TransportAddr};
+use iroh::{Endpoint, EndpointAddr, PublicKey, RelayMode, SecretKey, TransportAddr, Watcher};
 use std::collections::{HashMap, VecDeque};
 use std::io::ErrorKind;
 use std::net::SocketAddr;
@@ -59,6 +60,7 @@ fn close(connection: &Connection) {
 
 pub(crate) struct Transport {
     endpoint: Endpoint,
+    pub relays: Vec<Relay>,
     links: HashMap<NodeId, Link>,
     inlet: Inlet,
 }
@@ -67,6 +69,7 @@ impl Transport {
     pub async fn open(
         key: SecretKey,
         bind: Option<SocketAddr>,
+        relays: Vec<Relay>,
         inlet: Inlet,
     ) -> Result<Self, Error> {
         // iroh's presets reach for public relays, DNS and the router. None of that may happen unasked.
@@ -79,6 +82,15 @@ impl Transport {
             .secret_key(key)
             .alpns(vec![ALPN.to_vec()])
             .transport_config(tuning());
+        if !relays.is_empty() {
+            // Without these probes, a node whose UDP is blocked would settle on no relay.
+            let mut probes = NetReportConfig::minimal();
+            probes.https_probes = true;
+            builder = builder
+                .relay_mode(RelayMode::Custom(relays.iter().map(Relay::config).collect()))
+                .ca_tls_config(tls_config(&relays))
+                .net_report_config(probes);
+        }
         if let Some(addr) = bind {
             let bound = builder.clear_ip_transports().bind_addr(addr);
             builder = bound.map_err(|error| Error::system("use the address to bind", error))?;
@@ -92,7 +104,7 @@ impl Transport {
             _ => Error::system("open the network", error),
         })?;
         tokio::spawn(accept(endpoint.clone(), inlet.clone()));
-        Ok(Self { endpoint, links: HashMap::new(), inlet })
+        Ok(Self { endpoint, relays, links: HashMap::new(), inlet })
     }
 
     pub fn bound(&self) -> Vec<SocketAddr> {
@@ -102,8 +114,10 @@ impl Transport {
     pub fn dial(&mut self, contact: &Contact) {
         let Ok(key) = PublicKey::from_bytes(contact.node.as_bytes()) else { return };
         self.links.entry(contact.node).or_default();
-        let addr =
-            EndpointAddr::from_parts(key, contact.addrs.iter().copied().map(TransportAddr::Ip));
+        let direct = contact.addrs.iter().copied().map(TransportAddr::Ip);
+        // Every member waits at one of the party's relays.
+        let relayed = self.relays.iter().map(|relay| TransportAddr::Relay(relay.url.clone()));
+        let addr = EndpointAddr::from_parts(key, direct.chain(relayed));
         let (endpoint, inlet) = (self.endpoint.clone(), self.inlet.clone());
         tokio::spawn(async move {
             match timeout(HANDSHAKE, endpoint.connect(addr, ALPN)).await {
@@ -144,6 +158,26 @@ impl Transport {
 
     pub fn hang_up(&mut self, node: NodeId) {
         self.links.remove(&node);
+    }
+
+    /// The nodes whose datagrams go through a relay.
+    pub fn relayed(&self) -> impl Iterator<Item = NodeId> {
+        let is_relayed = |connection: &Connection| {
+            connection.paths().iter().any(|path| path.is_selected() && path.is_relay())
+        };
+        let links = self.links.iter().filter(|_| !self.relays.is_empty());
+        links
+            .filter(move |(_, link)| link.connections.last().is_some_and(is_relayed))
+            .map(|(&node, _)| node)
+    }
+
+    /// Why this node can't be reached through a relay, if it was given any.
+    pub fn relay_problem(&self) -> Option<String> {
+        let (first, homes) = (self.relays.first()?, self.endpoint.home_relay_status().get());
+        let silent = || format!("{} doesn't answer, or has another certificate", first.url);
+        let failed = homes.iter().find_map(|home| Some((home.url(), home.last_error()?)));
+        let problem = failed.map_or_else(silent, |(url, error)| format!("{url}: {error:#}"));
+        homes.iter().all(|home| !home.is_connected()).then_some(problem)
     }
 
     /// Closes the links of nodes that connected and never became known.

@@ -24,7 +24,7 @@ pub use zonemesh_core::world::{
 };
 pub use zonemesh_core::zone::NotSent;
 pub use zonemesh_core::{EntityId, Game, NodeId, Replicated, Vec2, Vec3, glam};
-pub use zonemesh_net::{Error, Hosting, Node, Traffic, WeightFactors};
+pub use zonemesh_net::{Error, Hosting, Node, Relay, RelayError, Traffic, WeightFactors};
 
 #[doc(hidden)]
 pub use zonemesh_core::__derive;

@@ -45,6 +45,7 @@ pub struct Member {
     pub gateway: Option<String>,
     pub loss: Option<f64>,
     pub round_trip_ms: Option<f64>,
+    pub relayed: Option<bool>,
 }
 
 pub fn hundredths(value: f64) -> f64 {
@@ -71,6 +72,7 @@ pub fn members(status: &Status, mesh: &Mesh) -> Vec<Member> {
         gateway: station.gateway.as_ref().map(NodeId::to_string),
         loss: station.loss.map(|loss| hundredths(loss.into())),
         round_trip_ms: station.round_trip.map(|trip| hundredths(trip.as_secs_f64() * 1e3)),
+        relayed: station.round_trip.map(|_| station.is_relayed),
     };
     stations.into_iter().map(member).collect()
 }

@@ -43,6 +43,7 @@ fn row(report: &Report, member: &Member) -> [String; 7] {
     let Member { node, name, role, .. } = member;
     let is_client = |other: &&Member| other.gateway.as_ref() == Some(node) && other.node != *node;
     let clients = report.members.iter().filter(is_client).count();
+    let way = if member.relayed == Some(true) { ", relayed" } else { "" };
     let uses = match &member.gateway {
         _ if !member.present || role == "owner" => None,
         Some(gateway) if gateway == node => Some("(itself)".into()),
@@ -56,7 +57,7 @@ fn row(report: &Report, member: &Member) -> [String; 7] {
         (member.server || clients > 0).then(|| clients.to_string()),
         uses,
         member.loss.map(|loss| format!("{:.0}%", loss * 100.0)),
-        member.round_trip_ms.map(|ms| format!("{ms:.1} ms")),
+        member.round_trip_ms.map(|ms| format!("{ms:.1} ms{way}")),
     ]
     .map(|cell| printable(&cell.unwrap_or_else(|| "-".into())))
 }

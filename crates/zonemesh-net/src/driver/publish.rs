@@ -4,20 +4,38 @@ use super::Driver;
 use std::sync::Arc;
 use std::time::Duration;
 use zonemesh_core::Game;
-use zonemesh_core::hosting::party::Notice;
+use zonemesh_core::hosting::party::{Notice, Ticket};
 
 /// The mesh is drawn often only for a game that has lately asked for it.
 const MESH_EVERY: Duration = Duration::from_millis(250);
 const IDLE_MESH_EVERY: Duration = Duration::from_secs(2);
+/// A relay may take this many surveys to answer.
+const RELAY_PATIENCE: u32 = 3;
 
 impl<G: Game> Driver<G> {
+    pub(super) fn ticket(&self) -> String {
+        let relays = self.transport.relays.iter().map(ToString::to_string).collect();
+        Ticket { relays, ..self.party.ticket() }.to_string()
+    }
+
+    /// Once for each outage.
+    pub(super) fn publish_relay_problem(&mut self) {
+        let problem = self.transport.relay_problem();
+        let surveys = &mut self.surveys_without_relay;
+        *surveys = if problem.is_some() { surveys.saturating_add(1) } else { 0 };
+        if let Some(notice) = problem.filter(|_| *surveys == RELAY_PATIENCE).map(Notice::NoRelay) {
+            self.complaints.consider(self.now(), &notice);
+            self.mailbox.lock().put_notice(notice);
+        }
+    }
+
     pub(super) fn publish(&mut self) {
         self.publish_mesh();
         let now = self.now();
         let notices: Vec<_> = std::iter::from_fn(|| self.party.poll_notice()).collect();
         notices.iter().for_each(|notice| self.complaints.consider(now, notice));
         let hosts_changed = notices.iter().any(|notice| matches!(notice, Notice::Status(_)));
-        let ticket = hosts_changed.then(|| self.party.ticket().to_string());
+        let ticket = hosts_changed.then(|| self.ticket());
         let player = self.party.player_mut();
         let views: Vec<_> = player.take_views().collect();
         let has_news = !(views.is_empty() && notices.is_empty());

@@ -155,3 +155,26 @@ fn players_wait_and_say_so_when_every_copy_is_lost() -> Outcome {
     assert_eq!((sim.owner(), &sim.status(player).phase), (None, &Phase::CutOff));
     Ok(())
 }
+
+#[test]
+fn a_far_node_gives_up_hosting_to_weaker_ones_near_the_players_and_stays_out() -> Outcome {
+    let (mut sim, players) = party(1, [60, 55, 50, 50, 50, 0]);
+    sim.set_link(players[0], Conditions { delay: ms(70), ..Conditions::default() });
+    sim.run_until(ms(30_000), |sim| {
+        sim.is_settled() && !hosts(sim, players[5]).contains(&players[0])
+    })?;
+    let takeovers = sim.takeovers();
+    sim.run_for(ms(60_000))?;
+    assert_eq!((hosts(&sim, players[5])[0], sim.takeovers()), (players[1], takeovers));
+    Ok(())
+}
+
+#[test]
+fn a_standby_that_some_players_cannot_reach_is_replaced() -> Outcome {
+    let (mut sim, players) = party(1, [70, 55, 52, 50, 0, 0]);
+    players[4..].iter().for_each(|&player| sim.cut(player, players[1]));
+    sim.run_until(ms(30_000), |sim| hosts(sim, players[0]) == [0, 2, 3].map(|n| players[n]))?;
+    sim.run_for(ms(30_000))?;
+    assert!(!hosts(&sim, players[0]).contains(&players[1]));
+    Ok(())
+}

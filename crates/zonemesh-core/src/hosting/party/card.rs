@@ -83,6 +83,8 @@ pub(super) struct Stamp {
 pub(super) struct Card {
     pub addrs: Vec<SocketAddr>,
     pub weight: u8,
+    /// Points off its weight, for being far from the others.
+    pub remoteness: u8,
     pub degree: u16,
     pub stance: Stance,
     pub claim: Option<Claim>,
@@ -103,8 +105,8 @@ pub(super) enum Medium {
     Links,
 }
 
-/// Who is fitter to host: by weight, then degree, then the lower key.
-pub(super) type Fitness = (u8, u16, Reverse<NodeId>);
+/// Who is fitter to host: by merit, then degree, then the lower key.
+pub(super) type Fitness = (i16, u16, Reverse<NodeId>);
 
 impl Card {
     /// The card of a node that has just started.
@@ -115,6 +117,7 @@ impl Card {
         Self {
             addrs,
             weight,
+            remoteness: 0,
             degree,
             stance,
             claim,
@@ -130,8 +133,12 @@ impl Card {
         self.weight > 0 && !self.leaving
     }
 
+    pub fn merit(&self) -> i16 {
+        i16::from(self.weight) - i16::from(self.remoteness)
+    }
+
     pub fn fitness(&self, node: NodeId) -> Fitness {
-        (if self.can_host() { self.weight } else { 0 }, self.degree, Reverse(node))
+        (if self.can_host() { self.merit() } else { i16::MIN }, self.degree, Reverse(node))
     }
 
     pub fn court(&self) -> Option<&Court> {

@@ -56,6 +56,8 @@ pub struct Station {
     pub loss: Option<f32>,
     /// If this node has a connection to it.
     pub round_trip: Option<Duration>,
+    /// That connection goes through a relay.
+    pub is_relayed: bool,
 }
 
 impl Mesh {
@@ -90,6 +92,7 @@ impl<G: Game> Party<G> {
                 gateway,
                 loss: neighbour.map(|neighbour| neighbour.loss),
                 round_trip: peer.map(|peer| peer.rtt.mean()),
+                is_relayed: peer.is_some() && self.remoteness.relayed.contains(&node),
             })
         };
         Mesh { stations: chart.plots.iter().enumerate().filter_map(station).collect() }

@@ -27,6 +27,7 @@ mod neighbourhood;
 mod peer;
 mod peers;
 mod placement;
+mod remoteness;
 mod report;
 mod resignation;
 mod resumption;
@@ -59,6 +60,7 @@ use following::Following;
 use founding::Search;
 use handoff::Handoff;
 use peers::Peers;
+use remoteness::Remoteness;
 use resignation::{Departure, Throne};
 use scouting::Scouting;
 use std::collections::VecDeque;
@@ -87,6 +89,7 @@ pub struct Party<G: Game> {
     /// How many values have been drawn from the seed.
     draws: u64,
     weight: u8,
+    remoteness: Remoteness,
     setup: G::Setup,
     settings: MeshSettings,
 
@@ -156,6 +159,7 @@ impl<G: Game> Party<G> {
             seed,
             draws: 0,
             weight,
+            remoteness: Remoteness::default(),
             setup,
             throne: None,
             following: None,
@@ -227,6 +231,7 @@ impl<G: Game> Party<G> {
             self.review_resumption(now);
             self.review_founding(now);
         }
+        self.review_remoteness(now);
         self.review_placement(now);
         self.review_merge(now);
         self.review_resignation(now);

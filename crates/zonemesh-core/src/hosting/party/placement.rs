@@ -1,4 +1,4 @@
-//! The owner's choice of standbys: the two fittest players, by weight, then degree, then key.
+//! The owner's choice of standbys: the two fittest players, by merit, then degree, then key.
 //!
 //! A standby that is passed over stays until its replacement is listed, so the number of copies
 //! never dips.

@@ -16,7 +16,7 @@ impl<G: Game> Party<G> {
     /// A ticket that names this node and the hosts.
     pub fn ticket(&self) -> Ticket {
         let members = std::iter::once(self.me.clone()).chain(self.hosts()).take(3).collect();
-        Ticket { secret: self.secret, members }
+        Ticket { secret: self.secret, members, relays: Vec::new() }
     }
 
     pub(super) fn report(&mut self, now: Time) {
@@ -29,6 +29,7 @@ impl<G: Game> Party<G> {
         self.peers.show(Card {
             addrs: self.me.addrs.clone(),
             weight: self.weight,
+            remoteness: self.remoteness.points.unwrap_or(0),
             degree: if gone || self.throne.is_some() { 0 } else { degree },
             stance: self.stance(now),
             claim: self.claim().filter(|_| !gone),

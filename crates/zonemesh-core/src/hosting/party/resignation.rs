@@ -4,6 +4,7 @@
 //! then no longer showing itself as the owner. That standby takes over at once. A host that
 //! quits first waits to be replaced, so the world survives all its hosts quitting together.
 
+use super::card::Card;
 use super::chart::Charting;
 use super::following::Following;
 use super::merge::Contest;
@@ -15,8 +16,8 @@ use crate::world::{Game, TickNo, tick_period};
 use crate::zone::{Owner, Reign};
 use std::time::Duration;
 
-/// An owner hands over to a standby whose weight has been this much higher for this long.
-const MUCH_FITTER: u8 = 20;
+/// An owner hands over to a standby whose merit has been this much higher for this long.
+const MUCH_FITTER: i16 = 20;
 const FITTER_FOR: Duration = ms(2000);
 /// How long a host that quits waits for a successor, and a halted owner for the last
 /// acknowledgement beyond two round trips.
@@ -148,11 +149,12 @@ impl<G: Game> Party<G> {
         let tick = throne.owner.world().tick();
         let heir = throne.owner.standbys.heir().filter(|heir| heir.is_prompt(now, prompt::<G>()));
         let card = heir.and_then(|heir| self.peers.get(heir.node)?.live_card(now));
-        let heir_weight = card.filter(|card| card.can_host()).map(|card| card.weight);
+        let heir_merit = card.filter(|card| card.can_host()).map(Card::merit);
 
         let Some(departure) = &self.departure else {
-            let outdone = heir_weight
-                .is_some_and(|weight| self.weight == 0 || weight >= self.weight + MUCH_FITTER);
+            let outdone = heir_merit.is_some_and(|merit| {
+                self.weight == 0 || merit >= self.peers.own_card().merit() + MUCH_FITTER
+            });
             throne.outdone_at = outdone.then(|| throne.outdone_at.unwrap_or(now));
             let steady =
                 throne.outdone_at.is_some_and(|at| self.weight == 0 || now - at >= FITTER_FOR);
@@ -165,7 +167,7 @@ impl<G: Game> Party<G> {
         });
         let hopeless = self.peers.live(now).all(|(.., card)| !card.can_host());
         tick > leaves_after
-            && (heir_weight.is_some() || hopeless || now - departure.began > FIND_SUCCESSOR)
+            && (heir_merit.is_some() || hopeless || now - departure.began > FIND_SUCCESSOR)
     }
 
     pub(super) fn review_departure(&mut self, now: Time) {

@@ -27,6 +27,8 @@ pub enum Notice {
     NotSent(NotSent),
     /// A node with the party's code was turned away, because its build differs.
     Mismatch(NodeId, Mismatch),
+    /// The node was given relays and can use none, for this reason. It goes on trying.
+    NoRelay(String),
 }
 
 /// A node's part in its party.

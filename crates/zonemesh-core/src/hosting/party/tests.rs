@@ -36,7 +36,7 @@ fn a_mistyped_generated_code_is_caught() {
 
 #[test]
 fn a_ticket_survives_line_breaks_and_any_damage_is_named() {
-    let text = Ticket { secret: SECRET, members: vec![contact(1)] }.to_string();
+    let text = Ticket { secret: SECRET, members: vec![contact(1)], relays: Vec::new() }.to_string();
     let wrapped = format!(" {}\r\n{} ", &text[..50], text[50..].to_uppercase());
     assert_eq!(wrapped.parse::<Ticket>().unwrap().members, [contact(1)]);
     assert_eq!("kitchen".parse::<Ticket>().unwrap_err(), TicketError::NotATicket);
@@ -51,6 +51,12 @@ fn a_ticket_survives_line_breaks_and_any_damage_is_named() {
             assert_eq!(damaged.parse::<Ticket>().unwrap_err(), TicketError::Damaged);
         }
     }
+}
+
+#[test]
+fn a_ticket_has_these_letters() {
+    let ticket = Ticket { secret: SECRET, members: vec![contact(1)], relays: vec!["r".into()] };
+    assert_eq!(ticket.to_string(), "GOLD");
 }
 
 #[test]

@@ -21,12 +21,14 @@ pub struct Ticket {
     pub secret: Secret,
     /// Whom to ask.
     pub members: Vec<Contact>,
+    /// The addresses of the relays at which they can be met. Only a driver reads them.
+    pub relays: Vec<String>,
 }
 
 /// The first byte says which hosting a ticket is for.
 #[derive(Serialize, Deserialize)]
 enum Contents {
-    Party(Secret, Vec<Contact>),
+    Party(Secret, Vec<Contact>, Vec<String>),
 }
 
 /// Why a text is no ticket.
@@ -61,7 +63,7 @@ fn checksum(bytes: &[u8]) -> [u8; CHECK_BYTES] {
 
 impl fmt::Display for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let contents = Contents::Party(self.secret, self.members.clone());
+        let contents = Contents::Party(self.secret, self.members.clone(), self.relays.clone());
         let mut bytes = postcard::to_stdvec(&contents).map_err(|_| fmt::Error)?;
         bytes.extend(checksum(&bytes));
         write!(f, "{PREFIX}{}", BASE32_NOPAD.encode(&bytes).to_lowercase())
@@ -87,10 +89,10 @@ impl FromStr for Ticket {
         let (contents, _) = (bytes.split_last_chunk())
             .filter(|&(contents, check)| checksum(contents) == *check)
             .ok_or(TicketError::Damaged)?;
-        let Contents::Party(secret, members) =
+        let Contents::Party(secret, members, relays) =
             postcard::from_bytes(contents).map_err(|_| TicketError::Unknown)?;
         let members = members.iter().take(MAX_MEMBERS).map(|m| Contact::new(m.node, &m.addrs));
-        Ok(Self { secret, members: members.collect() })
+        Ok(Self { secret, members: members.collect(), relays })
     }
 }
 
@@ -101,7 +103,8 @@ mod tests {
     #[test]
     fn a_long_code_is_not_taken_for_a_ticket_and_a_mangled_ticket_is() {
         let ticket =
-            Ticket { secret: Secret::from_bytes([7; 16]), members: Vec::new() }.to_string();
+            Ticket { secret: Secret::from_bytes([7; 16]), members: Vec::new(), relays: Vec::new() }
+                .to_string();
         let wrapped = format!("{}\n{}", &ticket[..12], &ticket[12..]);
         for text in [&ticket, &ticket[..30], &format!("\"{ticket}\""), &wrapped] {
             assert!(Ticket::resembles(text), "{text}");
