@@ -95,8 +95,11 @@ impl Player {
         wait_until(|| self.last("view") != before);
     }
 
+    /// A view that says it isn't complete, as just after an outage, needn't add up. Such views
+    /// must come to an end.
     pub fn assert_every_view_has_coins(&self, total: u64) {
-        for (_, view) in self.lines.lock().unwrap().iter().filter(|(_, l)| l["event"] == "view") {
+        wait_until(|| self.last("view")["complete"] == true);
+        for view in self.all("view").iter().filter(|view| view["complete"] == true) {
             let coins =
                 view["entities"].as_array().unwrap().iter().map(|e| e["coins"].as_u64().unwrap());
             assert_eq!(coins.sum::<u64>(), total, "{view}");

@@ -36,8 +36,15 @@ impl Air {
         ip(&format!("-n {} link add air up type bridge mcast_snooping 0", air.name));
         (0..machines).for_each(|machine| air.add_machine(machine));
         links.iter().for_each(|&link| air.link(link));
-        wait_until(|| (0..machines).all(|a| (0..machines).all(|b| a == b || air.routes(a, b))));
+        air.wait_for_routes();
         air
+    }
+
+    pub fn wait_for_routes(&self) {
+        let all = || 0..self.machines;
+        for (a, b) in all().flat_map(|a| all().map(move |b| (a, b))).filter(|(a, b)| a != b) {
+            wait_until(|| self.routes(a, b));
+        }
     }
 
     fn add_machine(&mut self, n: usize) {
@@ -61,7 +68,7 @@ impl Air {
             ip(&format!("-n {hub}-{n} {command}"));
         }
         let mut babeld = self.inside(n, "babeld");
-        babeld.args(["-c", "/dev/null", "-I", "", "-w", "-h", "0.5"]);
+        babeld.args(["-c", "/dev/null", "-I", "", "-w", "-h", "1"]);
         for (flag, file) in [("-S", "state"), ("-L", "log")] {
             babeld.arg(flag).arg(self.folder.path().join(format!("babeld-{n}.{file}")));
         }

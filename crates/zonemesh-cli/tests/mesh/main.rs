@@ -82,7 +82,11 @@ fn a_mesh_plays_through_a_move_a_gateways_death_a_split_and_its_healing() {
     assert!(resets(&yard).iter().zip(resets_before).all(|(&now, before)| now > before));
 
     bridges.into_iter().for_each(|link| yard.air.link(link));
+    let linked_at = Instant::now();
+    yard.air.wait_for_routes();
+    let routed = linked_at.elapsed();
     assert_one_world(&yard, &everyone);
+    println!("routes after {routed:.1?}, one world after {:.1?}", linked_at.elapsed());
     yard.players.values().for_each(|player| player.assert_every_view_has_coins(60));
     assert!(yard[IVO].all("role").iter().all(|event| event["role"] != "gateway"));
 }
