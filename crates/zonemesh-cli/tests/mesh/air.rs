@@ -4,16 +4,24 @@
 //! are on one bridge, and a filter on each lets in only the frames of those in its range. So a
 //! link breaks as a radio's does, with no word from the adapter, and multicast goes one hop.
 
-use crate::common::{Player, ZONEMESH, ip, wait_until};
+use crate::common::{Player, ZONEMESH, ip};
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::process::{Child, Command};
+use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 pub const BEACON_PORT: u16 = 31_341;
 pub const CAST_PORT: u16 = 31_342;
 
+/// babeld can take over a minute to replace a route that broke.
+const REROUTE_WITHIN: Duration = Duration::from_secs(240);
+
 pub struct Air {
     name: String,
     machines: usize,
+    /// Each in both directions.
+    links: RefCell<BTreeSet<(usize, usize)>>,
     routers: Vec<Child>,
     folder: TempDir,
 }
@@ -31,20 +39,30 @@ impl Air {
     pub fn new(test: &str, links: &[(usize, usize)]) -> Self {
         let machines = links.iter().map(|&(a, b)| a.max(b) + 1).max().unwrap();
         let name = format!("zm-{test}-{}", std::process::id());
-        let mut air = Self { name, machines, routers: Vec::new(), folder: TempDir::new().unwrap() };
+        let mut air = Self {
+            name,
+            machines,
+            links: RefCell::default(),
+            routers: Vec::new(),
+            folder: TempDir::new().unwrap(),
+        };
         ip(&format!("netns add {}", air.name));
         ip(&format!("-n {} link add air up type bridge mcast_snooping 0", air.name));
         (0..machines).for_each(|machine| air.add_machine(machine));
         links.iter().for_each(|&link| air.link(link));
-        air.wait_for_routes();
+        air.wait_for_routes(&(0..machines).collect::<Vec<_>>());
         air
     }
 
-    pub fn wait_for_routes(&self) {
-        let all = || 0..self.machines;
-        for (a, b) in all().flat_map(|a| all().map(move |b| (a, b))).filter(|(a, b)| a != b) {
-            wait_until(|| self.routes(a, b));
+    /// Waits until packets can pass between all these, so that no deadline of the game's is spent
+    /// on babeld.
+    pub fn wait_for_routes(&self, machines: &[usize]) {
+        let start = Instant::now();
+        while !machines.iter().all(|&a| machines.iter().all(|&b| self.routes(a, b))) {
+            assert!(start.elapsed() < REROUTE_WITHIN, "babeld finds no route");
+            std::thread::sleep(Duration::from_millis(200));
         }
+        println!("routes after {:.1?}", start.elapsed());
     }
 
     fn add_machine(&mut self, n: usize) {
@@ -86,8 +104,15 @@ impl Air {
         ip(&format!("netns exec {}-{machine} nft {commands}", self.name))
     }
 
+    /// A route outlives its link for a while, so each hop is checked.
     fn routes(&self, from: usize, to: usize) -> bool {
-        ip(&format!("-n {}-{from} -6 route show {}", self.name, address(to))).contains("via")
+        let next_hop = |&at: &usize| {
+            let route = ip(&format!("-n {}-{at} -6 route show {}", self.name, address(to)));
+            let via = route.split_once("via fe80::77:ff:fe00:")?.1.split(' ').next()?;
+            let next = usize::from_str_radix(via, 16).ok()? - 1;
+            self.links.borrow().contains(&(at, next)).then_some(next)
+        };
+        std::iter::successors(Some(from), next_hop).take(self.machines).any(|at| at == to)
     }
 
     fn change_range(&self, verb: &str, (a, b): (usize, usize)) {
@@ -97,10 +122,12 @@ impl Air {
     }
 
     pub fn link(&self, link: (usize, usize)) {
+        self.links.borrow_mut().extend([link, (link.1, link.0)]);
         self.change_range("add", link);
     }
 
     pub fn unlink(&self, link: (usize, usize)) {
+        self.links.borrow_mut().retain(|&(a, b)| link != (a, b) && link != (b, a));
         self.change_range("delete", link);
     }
 

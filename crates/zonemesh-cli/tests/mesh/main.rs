@@ -57,6 +57,7 @@ fn a_mesh_plays_through_a_move_a_gateways_death_a_split_and_its_healing() {
     // Gus walks over to Esme, and Finn out of her range.
     yard.air.link((GUS, ESME));
     [(GUS, DEX), (FINN, ESME)].into_iter().for_each(|link| yard.air.unlink(link));
+    yard.air.wait_for_routes(&[ADA, DEX, ESME, FINN, GUS, HANA]);
     wait_until(|| yard.uses(GUS, ESME) && yard.uses(FINN, DEX));
     yard[GUS].assert_plays_on();
 
@@ -75,6 +76,7 @@ fn a_mesh_plays_through_a_move_a_gateways_death_a_split_and_its_healing() {
     let (tick, avatar) = (yard[FINN].tick(), yard[FINN].last("view")["me"].clone());
     assert_eq!(yard[DEX].role(), "gateway");
     bridges.into_iter().for_each(|link| yard.air.unlink(link));
+    yard.air.wait_for_routes(&east);
     assert_one_world(&yard, &[ADA, BO, CLEO, IVO]);
     assert_one_world(&yard, &east);
     assert_eq!((yard[DEX].role(), &yard[FINN].last("view")["me"]), ("owner".into(), &avatar));
@@ -82,11 +84,8 @@ fn a_mesh_plays_through_a_move_a_gateways_death_a_split_and_its_healing() {
     assert!(resets(&yard).iter().zip(resets_before).all(|(&now, before)| now > before));
 
     bridges.into_iter().for_each(|link| yard.air.link(link));
-    let linked_at = Instant::now();
-    yard.air.wait_for_routes();
-    let routed = linked_at.elapsed();
+    yard.air.wait_for_routes(&everyone);
     assert_one_world(&yard, &everyone);
-    println!("routes after {routed:.1?}, one world after {:.1?}", linked_at.elapsed());
     yard.players.values().for_each(|player| player.assert_every_view_has_coins(60));
     assert!(yard[IVO].all("role").iter().all(|event| event["role"] != "gateway"));
 }
