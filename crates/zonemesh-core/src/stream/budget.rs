@@ -73,6 +73,8 @@ pub(crate) struct Budget {
     /// Bytes a second.
     delivered: f32,
     is_queueing: bool,
+    /// The frames go by a gateway: two links, each with its jitter and its repairs.
+    pub is_relayed: bool,
     delay: Option<Box<Delay>>,
     limit: Option<Limit>,
 }
@@ -86,6 +88,7 @@ impl Budget {
             best_since: now,
             delivered: 0.0,
             is_queueing: false,
+            is_relayed: false,
             delay: None,
             limit: None,
         }
@@ -158,13 +161,14 @@ impl Budget {
         let queue = quickest.unwrap_or_default().saturating_sub(self.best[0].min(self.best[1]));
         let piled_up = period * feed.backlog() as u32 > ms(600) + 3 * feed.rtt.limit();
         let was_queueing = self.is_queueing;
-        self.is_queueing = queue > QUEUE + period || piled_up;
+        let links = 1 + u32::from(self.is_relayed);
+        self.is_queueing = queue > links * (QUEUE + period) || piled_up;
         match quickest.filter(|_| self.is_queueing && !piled_up) {
             Some(trip) => self.watch_delay(now, period, trip),
             None => _ = self.delay.take_if(|_| quickest.is_some()),
         }
         // A few lost acknowledgements look like a short queue too, but seldom twice running.
-        let is_sure = was_queueing || piled_up || queue > REVIEW || self.limit.is_some();
+        let is_sure = was_queueing || piled_up || queue > links * REVIEW || self.limit.is_some();
 
         if self.is_queueing && is_sure {
             let (capacity, tokens) =

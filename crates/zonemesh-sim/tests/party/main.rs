@@ -5,6 +5,7 @@ extern crate zonemesh_core as zonemesh;
 
 mod clocks;
 mod faults;
+mod herd;
 mod joining;
 mod leaving;
 mod mesh;

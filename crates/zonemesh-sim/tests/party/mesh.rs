@@ -1,8 +1,10 @@
 //! Gateways, casts, checkpoints and far players, on radio meshes.
 
+use crate::herd::Herd;
 use crate::tokens::{Rules, Tokens};
 use crate::{Outcome, hosts, longest_wait, ms};
 use std::time::Duration;
+use zonemesh::Game;
 use zonemesh::hosting::party::{Delivery, MeshSettings, Phase, Role, Rule};
 use zonemesh_sim::mobility::Scenario;
 use zonemesh_sim::outing::Outing;
@@ -18,7 +20,10 @@ const LINKS: [(usize, usize); 8] = [(0, 1), (0, 2), (1, 2), (0, 3), (3, 4), (4, 
 const WEIGHTS: [u8; 8] = [90, 80, 75, 0, 50, 10, 10, 0];
 
 fn on_mesh(sim: Sim<Tokens>, links: &[(usize, usize)], weights: &[u8]) -> Sim<Tokens> {
-    let mut sim = sim.with_bots();
+    spread_out(sim.with_bots(), links, weights)
+}
+
+fn spread_out<G: Game>(mut sim: Sim<G>, links: &[(usize, usize)], weights: &[u8]) -> Sim<G> {
     sim.set_topology(Topology::new(links.iter().copied()));
     for &weight in weights {
         sim.add_player(weight);
@@ -41,7 +46,7 @@ fn branch(seed: u64) -> Sim<Tokens> {
     with(seed, MeshSettings::default())
 }
 
-fn leaves_use(sim: &Sim<Tokens>, gateway: PlayerNo) -> bool {
+fn leaves_use<G: Game>(sim: &Sim<G>, gateway: PlayerNo) -> bool {
     LEAVES.iter().all(|&leaf| sim.gateway_of(leaf) == Some(gateway))
 }
 
@@ -275,4 +280,64 @@ fn the_guarantees_hold_on_a_moving_mesh() -> Outcome {
     let report = outing.run::<Tokens>(1, Rules::default())?;
     assert!(report.splits > 0 && report.merges > 0 && report.handoffs > 0, "{report:?}");
     Ok(())
+}
+
+/// Lets `span` pass. Returns the most that a leaf's view lagged, and how often one was incomplete,
+/// as a share.
+fn watch_leaves<G: Game>(sim: &mut Sim<G>, span: Duration) -> (Duration, f32) {
+    let (period, mut lag, mut gaps) = (ms(1000) / G::TICK_HZ, 0, Vec::new());
+    for _ in 0..span.as_millis() / 10 {
+        sim.run_for(ms(10)).unwrap();
+        for view in LEAVES.map(|leaf| sim.view(leaf)) {
+            lag = lag.max(sim.world().unwrap().tick().0 - view.tick());
+            gaps.push(f32::from(!view.is_complete()));
+        }
+    }
+    (period * lag as u32, gaps.iter().sum::<f32>() / gaps.len() as f32)
+}
+
+#[test]
+fn a_large_checkpoint_on_a_slow_link_does_not_hold_up_frames_and_still_arrives() -> Outcome {
+    let sim = Sim::<Herd<20>>::new(1).with_setup((6000, 400.0));
+    let mut sim = spread_out(sim, &LINKS, &WEIGHTS);
+    sim.set_link(GATEWAY, Conditions { bits_per_s: Some(200_000), ..Conditions::default() });
+    sim.restart(GATEWAY);
+    sim.run_until(ms(10_000), |sim| leaves_use(sim, GATEWAY))?;
+    let (lag, gaps) = watch_leaves(&mut sim, ms(20_000));
+    assert!(lag <= ms(250) && gaps < 0.05 && leaves_use(&sim, GATEWAY), "{lag:?} {gaps}");
+    (0..3).for_each(|host| sim.crash(PlayerNo(host)));
+    sim.run_until(ms(4000), |sim| sim.owner() == Some(GATEWAY)).map(drop)
+}
+
+#[test]
+fn jitter_and_loss_on_both_legs_are_not_taken_for_a_full_link() {
+    let mut sim = spread_out(Sim::<Herd<20>>::new(1).with_setup((100, 30.0)), &LINKS, &WEIGHTS);
+    sim.set_conditions(Conditions { jitter: ms(40), loss: 0.05, ..Conditions::default() });
+    let (_, gaps) = watch_leaves(&mut sim, ms(60_000));
+    assert!(gaps < 0.05 && leaves_use(&sim, GATEWAY), "{gaps}");
+}
+
+#[test]
+fn a_player_who_cannot_carry_the_casts_of_a_gateway_does_without_it() {
+    let lag = mean_lag_on_slow_link::<20>(LEAVES[0]);
+    assert!(lag < ms(150), "{lag:?}");
+}
+
+#[test]
+fn a_gateway_that_cannot_carry_its_players_does_not_fall_seconds_behind() {
+    let lag = mean_lag_on_slow_link::<20>(GATEWAY);
+    assert!(lag < ms(1000), "{lag:?}");
+}
+
+/// How old the view of `slow` is in the second minute, on a link that takes 400 bytes a tick.
+fn mean_lag_on_slow_link<const HZ: u32>(slow: PlayerNo) -> Duration {
+    let mut sim = spread_out(Sim::<Herd<HZ>>::new(1).with_setup((600, 30.0)), &LINKS, &WEIGHTS);
+    sim.set_link(slow, Conditions { bits_per_s: Some(3200 * HZ), ..Conditions::default() });
+    sim.run_for(ms(60_000)).unwrap();
+    let mut ticks = 0;
+    for _ in 0..1000 {
+        sim.run_for(ms(60)).unwrap();
+        ticks += sim.world().unwrap().tick().0 - sim.view(slow).tick();
+    }
+    ms(ticks) / HZ
 }

@@ -12,6 +12,7 @@ use crate::hosting::Contact;
 use crate::time::ms;
 use crate::world::{Game, NodeId};
 use crate::zone::Choice;
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// Costs, in points. A hundredth of the beacons lost is one.
@@ -26,8 +27,13 @@ const THRESHOLD: f32 = 15.0;
 const STEADY: Duration = ms(2000);
 const MUCH_BETTER: f32 = 100.0;
 
-/// A gateway that fell silent isn't tried again for this long.
+/// A gateway that fell silent isn't tried again for this long, and twice as long each time, up to
+/// 32 times: a try that fails holds up the player's frames.
 const SHUN: Duration = ms(3000);
+/// Its failures are forgotten when it has gone this long without another.
+const PARDON: Duration = ms(60_000);
+/// A gateway whose round trip is this much longer than the owner's has a full link to the player.
+const SLOWER: Duration = ms(300);
 /// Links are kept to this many of the servers nearby, so that a handoff needs no handshake.
 const WARM: usize = 2;
 /// A player that has had no server nearby for this long times a few of the others, in turns.
@@ -45,7 +51,8 @@ pub(super) struct Handoff {
     way: Way,
     /// Since when another way has been better.
     outdone_at: Option<Time>,
-    shunned: Vec<(NodeId, Time)>,
+    /// Until when each is shunned, and how often it has failed.
+    shunned: BTreeMap<NodeId, (Time, u32)>,
     /// When a server was last in one hop.
     covered_at: Time,
 }
@@ -59,8 +66,11 @@ struct Offer {
 impl<G: Game> Party<G> {
     pub(super) fn review_handoff(&mut self, now: Time) {
         let handoff = &mut self.handoff;
-        handoff.shunned.retain(|&(_, until)| now < until);
-        handoff.shunned.extend(self.player.take_lost_gateway().map(|node| (node, now + SHUN)));
+        handoff.shunned.retain(|_, &mut (until, _)| now < until + PARDON);
+        if let Some(node) = self.player.take_lost_gateway() {
+            let (until, failures) = handoff.shunned.entry(node).or_default();
+            (*until, *failures) = (now + SHUN * (1 << *failures), (*failures + 1).min(5));
+        }
         let needs_way = self.player.is_playing() && self.settings.delivery != Delivery::Direct;
         let Some(owner) = self.following.as_ref().filter(|_| needs_way) else {
             (handoff.way, handoff.covered_at) = (None, now);
@@ -68,8 +78,9 @@ impl<G: Game> Party<G> {
         };
         let mut offers = self.offers(now, owner.owner);
         offers.sort_by(|a, b| a.cost.total_cmp(&b.cost));
-        offers
-            .retain(|offer| self.handoff.shunned.iter().all(|&(node, _)| Some(node) != offer.way));
+        let is_shunned =
+            |node| self.handoff.shunned.get(&node).is_some_and(|&(until, _)| now < until);
+        offers.retain(|offer| !offer.way.is_some_and(is_shunned));
         self.keep_warm(now, &offers);
 
         offers.retain(|offer| offer.way.is_none_or(|gateway| self.is_ready_gateway(now, gateway)));
@@ -160,7 +171,8 @@ impl<G: Game> Party<G> {
             return self.gateway.is_open();
         }
         let card = self.peers.get(node).and_then(|peer| peer.live_card(now));
-        card.is_some_and(|card| {
+        let trip = |node| self.peers.get(node).map(|peer| peer.rtt.mean()).unwrap_or_default();
+        card.filter(|_| trip(node) < trip(following.owner) + SLOWER).is_some_and(|card| {
             let serves = card.elected.is_some() && card.follows(following.reign);
             card.relays && !card.leaving && (serves || node == following.owner)
         })

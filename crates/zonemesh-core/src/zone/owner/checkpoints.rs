@@ -1,7 +1,8 @@
 //! Writes one gateway's checkpoints. `copy.rs` reads them.
 //!
 //! Each has only the cells that differ from the one before, so a world at rest costs nothing. It
-//! goes in slices beside the frames, so that it never holds them up.
+//! goes in slices beside the frames, and only as fast as the trunk has room, so that it never
+//! holds them up.
 
 use crate::codec::{BitWriter, short_hash};
 use crate::stream::Encoded;
@@ -16,6 +17,13 @@ use std::time::Duration;
 const EVERY: Duration = ms(3000);
 /// A checkpoint is spread over a second of ticks, in slices within these bounds.
 const SLICE_BYTES: std::ops::RangeInclusive<usize> = 256..=8192;
+/// Bytes a second that a new trunk is taken to have room for, and that any has.
+const FIRST_RATE: f32 = 2000.0;
+const LEAST_RATE: f32 = 500.0;
+/// The share by which the rate grows in a second in which it holds slices back, and shrinks in a
+/// second with a queue.
+const GROWTH: f32 = 0.5;
+const DECAY: f32 = 2.0;
 
 /// What the owner knows of the checkpoint that a gateway has.
 pub(super) struct Checkpoints<G: Game> {
@@ -27,6 +35,7 @@ pub(super) struct Checkpoints<G: Game> {
     cells: BTreeMap<CellId, u64>,
     unsent: std::vec::IntoIter<u8>,
     slice_bytes: usize,
+    rate: f32,
     due: Time,
 }
 
@@ -40,6 +49,7 @@ impl<G: Game> Checkpoints<G> {
             cells: BTreeMap::new(),
             unsent: Default::default(),
             slice_bytes: 0,
+            rate: FIRST_RATE,
             due: Time::LONG_AGO,
         }
     }
@@ -50,14 +60,24 @@ impl<G: Game> Checkpoints<G> {
         now: Time,
         (world, confirmed): (&World<G>, TickNo),
         wholes: &mut Encoded,
+        is_queueing: bool,
     ) -> Option<Slice> {
+        let hz = G::TICK_HZ as f32;
+        if is_queueing {
+            self.rate = (self.rate * (1.0 - DECAY / hz)).max(LEAST_RATE);
+            return None;
+        }
         if self.unsent.len() == 0 && now >= self.due {
             let bytes = self.write(world, confirmed, wholes).to_bytes();
             self.slice_bytes =
                 (bytes.len() / G::TICK_HZ as usize).clamp(*SLICE_BYTES.start(), *SLICE_BYTES.end());
             (self.unsent, self.due) = (bytes.into_iter(), now + EVERY);
         }
-        let bytes: Vec<u8> = self.unsent.by_ref().take(self.slice_bytes).collect();
+        let room = (self.rate / hz) as usize;
+        if room < self.slice_bytes.min(self.unsent.len()) {
+            self.rate *= 1.0 + GROWTH / hz;
+        }
+        let bytes: Vec<u8> = self.unsent.by_ref().take(self.slice_bytes.min(room)).collect();
         (!bytes.is_empty()).then(|| Slice { bytes, is_last: self.unsent.len() == 0 })
     }
 

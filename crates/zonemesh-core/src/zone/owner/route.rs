@@ -39,7 +39,7 @@ impl Route {
     pub fn push<G: Game>(
         &mut self,
         now: Time,
-        (frame, quotes): (&BitWriter, &[Quote]),
+        (player, frame, quotes): (NodeId, &BitWriter, &[Quote]),
         feed: &mut Sender,
         trunks: &mut Trunks<G>,
     ) {
@@ -47,7 +47,10 @@ impl Route {
         let way = self.way.filter(|_| feed.has_room_for(frame));
         feed.push(frame);
         match way.and_then(|(id, slot)| Some((trunks.get(self.gateway, id)?, slot))) {
-            Some((trunk, slot)) if trunk.slots.contains_key(&slot) => {
+            // A later trunk may have the same id, and another player in the slot.
+            Some((trunk, slot))
+                if trunk.slots.get(&slot) == Some(&player) && !trunk.is_jammed(now) =>
+            {
                 let first = Some(first).filter(|&first| Some(first) != self.next);
                 trunk.orders.push(Order { slot, first, recipe: Recipe::of(frame, quotes) });
                 self.next = Some(feed.next_number());

@@ -102,6 +102,7 @@ impl<G: Game> Subscriber<G> {
             return;
         }
         self.route = gateway.map(|gateway| Box::new(Route::new(now, gateway)));
+        self.budget.is_relayed = gateway.is_some();
         if gateway.is_none() {
             self.feed.resend(now, |datagram| out.send(self.node, datagram));
         }
@@ -144,7 +145,7 @@ impl<G: Game> Subscriber<G> {
         {
             match relay.as_mut().zip(press.cells.quotes.as_ref()) {
                 Some(((route, trunks), quotes)) => {
-                    route.push(now, (&press.bits, quotes), &mut self.feed, trunks)
+                    route.push(now, (self.node, &press.bits, quotes), &mut self.feed, trunks)
                 }
                 None => self.feed.push(&press.bits),
             }

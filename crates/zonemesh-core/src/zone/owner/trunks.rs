@@ -21,12 +21,19 @@ const MAX_TRUNKS: usize = 256;
 const CLOSE_AFTER: Duration = ms(2000);
 /// A gateway with no players gets an empty bundle this often.
 const IDLE: Duration = ms(500);
+/// A segment that is this much later than on a calm trunk, beyond the tick that its
+/// acknowledgement may wait, is in a queue.
+const QUEUE: Duration = ms(20);
+/// When one is this much later than two repairs would make it, frames go straight to their players.
+const JAM: Duration = ms(400);
 
 pub(super) struct Trunk<G: Game> {
     request: Request,
     feed: Sender,
     heard: Time,
     pushed_at: Time,
+    /// The mean round trip when there is no queue.
+    calm: Option<Duration>,
     pub slots: BTreeMap<Slot, NodeId>,
     /// This tick's, until it is sent.
     pub orders: Vec<Order>,
@@ -40,6 +47,28 @@ impl<G: Game> Trunk<G> {
             self.slots.pop_first();
         }
         self.slots.insert(slot, player);
+    }
+
+    pub fn is_jammed(&self, now: Time) -> bool {
+        let calm = self.calm.unwrap_or(self.feed.rtt.mean());
+        self.feed.waiting_since().is_some_and(|since| now - since > 3 * calm + JAM)
+    }
+
+    /// Whether what is sent has to wait. It is asked once a tick.
+    fn is_queueing(&mut self, now: Time) -> bool {
+        let (period, mean) = (tick_period::<G>(), self.feed.rtt.mean());
+        if self.feed.gauge.quickest.take().is_some() {
+            self.calm = Some(self.calm.map_or(mean, |calm| calm.min(mean)));
+        }
+        let Some((calm, since)) = self.calm.as_mut().zip(self.feed.waiting_since()) else {
+            return false;
+        };
+        let is_late = now - since > *calm + period + QUEUE;
+        // A delay that lasts may be a longer route.
+        if is_late {
+            *calm += period / 50;
+        }
+        is_late
     }
 
     fn lag(&self) -> Duration {
@@ -76,6 +105,7 @@ impl<G: Game> Trunks<G> {
                     feed,
                     heard: now,
                     pushed_at: Time::LONG_AGO,
+                    calm: None,
                     slots,
                     orders,
                     checkpoints,
@@ -117,9 +147,11 @@ impl<G: Game> Trunks<G> {
         for (&gateway, trunk) in &mut self.all {
             let mut orders = std::mem::take(&mut trunk.orders);
             let pool = Recipe::pool(orders.iter_mut().map(|order| &mut order.recipe), cells);
-            let has_room = trunk.lag() <= trunk.feed.rtt.limit() + tick_period::<G>();
-            let checkpoint = (has_room && !is_host(gateway))
-                .then(|| trunk.checkpoints.next_slice(now, (world, confirmed), &mut self.wholes));
+            let is_full =
+                trunk.is_queueing(now) || trunk.lag() > trunk.feed.rtt.limit() + tick_period::<G>();
+            let checkpoint = (!is_host(gateway)).then(|| {
+                trunk.checkpoints.next_slice(now, (world, confirmed), &mut self.wholes, is_full)
+            });
             let mut bundle = Bundle { pool, orders, checkpoint: checkpoint.flatten() };
             let is_empty = bundle.orders.is_empty() && bundle.checkpoint.is_none();
             if !is_empty || now - trunk.pushed_at >= IDLE {
