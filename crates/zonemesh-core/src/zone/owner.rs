@@ -209,8 +209,11 @@ impl<G: Game> Owner<G> {
                 self.standbys.on_held(now, from, (feed, ack), tick, out);
                 self.standbys.confirm(self.world.tick());
             }
+            // A checkpoint shows the whole world, so none goes to a node that the game hasn't let in.
             Datagram::Message(Message::Serve { request, ref known_setups })
-                if request.reign == reign && request.session == session =>
+                if request.reign == reign
+                    && request.session == session
+                    && self.world.ledger.seat_of(from).is_some() =>
             {
                 self.subscribers.trunks.open(now, from, request, known_setups);
             }

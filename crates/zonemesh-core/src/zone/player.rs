@@ -17,11 +17,16 @@ use super::{Lineage, Mark};
 use crate::Time;
 use crate::codec::to_bytes;
 use crate::stream::{Departure, Outlook, Receiver, View};
+use crate::time::ms;
 use crate::world::{EntityId, Game, NodeId, Profile, Refusal, SetupKey, TickNo, tick_period};
 use frames::Frames;
 use std::sync::Arc;
+use std::time::Duration;
 use turns::Turns;
 use via::Via;
+
+/// A gateway that the player has left is believed for this long.
+const STRAGGLING: Duration = ms(1000);
 
 /// A subscription to one owner.
 struct Link {
@@ -37,8 +42,8 @@ struct Link {
     pace: Pace,
     owed_us: i64,
     via: Option<Via>,
-    /// The last gateway, whose frames may still be on their way.
-    former: Option<NodeId>,
+    /// The last gateway, and until when its frames may still be on their way.
+    former: Option<(NodeId, Time)>,
 }
 
 /// Plays in a zone.
@@ -122,7 +127,7 @@ impl<G: Game> Player<G> {
             _ => {
                 let via = choice.map(|choice| Via::new(now, choice, tick_period::<G>()));
                 let old = std::mem::replace(&mut link.via, via);
-                link.former = old.map(|via| via.choice.gateway).or(link.former);
+                link.former = old.map(|via| (via.choice.gateway, now + STRAGGLING)).or(link.former);
             }
         }
     }

@@ -318,6 +318,26 @@ fn jitter_and_loss_on_both_legs_are_not_taken_for_a_full_link() {
 }
 
 #[test]
+fn a_former_gateway_cannot_put_segments_into_a_players_feed() -> Outcome {
+    let (mut sim, _) = two_branches(1);
+    sim.choose_server(LEAVES[0], Some(PlayerNo(8)));
+    sim.run_until(ms(2000), |sim| sim.gateway_of(LEAVES[0]) == Some(PlayerNo(8)))?;
+    sim.run_for(ms(2000))?;
+    // The end of a relayed frame, for every feed and in every window.
+    for feed in 0..2048_u32 {
+        for number in (0..1 << 16).step_by(64) {
+            let segment = [(number << 16 | feed << 5 | 0b1111).to_le_bytes(), [0xff; 4]];
+            sim.inject(sim.node_id(GATEWAY), LEAVES[0], segment.as_flattened());
+        }
+    }
+    for _ in 0..400 {
+        sim.run_for(ms(10))?;
+        assert_eq!(sim.gateway_of(LEAVES[0]), Some(PlayerNo(8)));
+    }
+    Ok(())
+}
+
+#[test]
 fn a_player_who_cannot_carry_the_casts_of_a_gateway_does_without_it() {
     let lag = mean_lag_on_slow_link::<20>(LEAVES[0]);
     assert!(lag < ms(150), "{lag:?}");

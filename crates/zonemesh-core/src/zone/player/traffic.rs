@@ -98,7 +98,10 @@ impl<G: Game> Player<G> {
                 let is_gateway = via.is_some();
                 let is_expected = match segment.lane {
                     Lane::Frames => is_owner,
-                    Lane::Relayed => is_gateway || link.former == Some(from),
+                    Lane::Relayed => {
+                        is_gateway
+                            || link.former.is_some_and(|(node, until)| node == from && now < until)
+                    }
                     Lane::Log | Lane::Trunk => false,
                 };
                 return is_expected && self.on_segment(now, segment, is_gateway, out);
