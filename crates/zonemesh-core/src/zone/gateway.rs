@@ -40,7 +40,7 @@ struct Trunk<G: Game> {
 pub(crate) struct Gateway<G: Game> {
     me: NodeId,
     session: u64,
-    secret: [u8; 32],
+    secret: Option<[u8; 32]>,
     attempts: u64,
     trunk: Option<Trunk<G>>,
     /// It is kept through a change of owner, until the new one's is complete.
@@ -48,8 +48,8 @@ pub(crate) struct Gateway<G: Game> {
 }
 
 impl<G: Game> Gateway<G> {
-    /// `secret` must be unpredictable, and new in each session.
-    pub fn new(me: NodeId, session: u64, secret: [u8; 32]) -> Self {
+    /// `secret` must be unpredictable, and new in each session. Without one it sends no casts.
+    pub fn new(me: NodeId, session: u64, secret: Option<[u8; 32]>) -> Self {
         Self { me, session, secret, attempts: session >> 32, trunk: None, checkpoint: None }
     }
 
@@ -60,7 +60,8 @@ impl<G: Game> Gateway<G> {
         }
         self.attempts += 1;
         let (session, attempt) = (self.session, self.attempts);
-        let secret = blake3::keyed_hash(&self.secret, &attempt.to_le_bytes()).into();
+        let secret =
+            self.secret.map(|secret| blake3::keyed_hash(&secret, &attempt.to_le_bytes()).into());
         self.trunk = Some(Trunk {
             owner,
             lineage: lineage.clone(),

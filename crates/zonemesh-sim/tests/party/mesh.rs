@@ -318,6 +318,18 @@ fn jitter_and_loss_on_both_legs_are_not_taken_for_a_full_link() {
 }
 
 #[test]
+fn a_gateway_that_is_set_to_unicast_casts_for_nobody() {
+    let [unicast, multicast] = [Delivery::Unicast, Delivery::Multicast].map(|delivery| {
+        let mut sim = branch(1).with_mesh_settings(MeshSettings { delivery, ..Default::default() });
+        sim.restart(GATEWAY);
+        sim.run_for(ms(15_000)).unwrap();
+        assert!(leaves_use(&sim, GATEWAY));
+        transmissions(&mut sim)
+    });
+    assert!(unicast > multicast + 100, "{unicast} {multicast}");
+}
+
+#[test]
 fn a_former_gateway_cannot_put_segments_into_a_players_feed() -> Outcome {
     let (mut sim, _) = two_branches(1);
     sim.choose_server(LEAVES[0], Some(PlayerNo(8)));

@@ -128,6 +128,8 @@ impl<G: Game> Party<G> {
         let Config { me, seed, secret, entry, weight, profile, setup, mesh, remembered } = config;
         let me = Contact::new(me.node, &me.addrs);
         let session = Random::keyed(&seed, [0; 3]).bits();
+        let cast_secret = (mesh.delivery == Delivery::Multicast)
+            .then(|| blake3::derive_key("zonemesh casts", &seed));
         let weight = weight.min(MAX_WEIGHT);
         let card = Card::first(me.addrs.clone(), weight);
         let mut peers = Peers::new(me.node, session, &secret, Signature::of::<G>(), card);
@@ -152,7 +154,7 @@ impl<G: Game> Party<G> {
             player: Player::new(session, profile),
             handoff: Handoff::default(),
             standby: Standby::new(session),
-            gateway: Gateway::new(me.node, session, blake3::derive_key("zonemesh casts", &seed)),
+            gateway: Gateway::new(me.node, session, cast_secret),
             me,
             session,
             secret,

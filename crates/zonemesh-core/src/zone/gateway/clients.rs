@@ -54,9 +54,15 @@ impl Client {
     }
 }
 
+/// One player's key, or the group's.
+fn key(secret: &[u8; 32], of: Option<Slot>) -> [u8; 32] {
+    let name = of.map_or(u64::MAX, u64::from);
+    blake3::keyed_hash(secret, &name.to_le_bytes()).into()
+}
+
 pub(super) struct Clients {
     pub all: Vec<Client>,
-    secret: [u8; 32],
+    secret: Option<[u8; 32]>,
     period: Duration,
     slots: Slot,
     casts: u32,
@@ -65,14 +71,9 @@ pub(super) struct Clients {
 }
 
 impl Clients {
-    /// `secret` must be new.
-    pub fn new(secret: [u8; 32], period: Duration) -> Self {
+    /// `secret` must be new. Without one there are no casts.
+    pub fn new(secret: Option<[u8; 32]>, period: Duration) -> Self {
         Self { all: Vec::new(), secret, period, slots: 0, casts: 0, tried_at: [Time::LONG_AGO; 2] }
-    }
-
-    fn key(&self, of: Option<Slot>) -> [u8; 32] {
-        let name = of.map_or(u64::MAX, u64::from);
-        blake3::keyed_hash(&self.secret, &name.to_le_bytes()).into()
     }
 
     pub fn on_uplink(
@@ -147,6 +148,7 @@ impl Clients {
         served: &[(usize, u16, &Recipe)],
         out: &mut Outbox,
     ) -> Vec<usize> {
+        let Some(secret) = self.secret else { return Vec::new() };
         let listeners = |is_wanted: fn(Hearing) -> bool| -> Vec<_> {
             served.iter().filter(|&&(place, ..)| is_wanted(self.all[place].hearing)).collect()
         };
@@ -166,10 +168,10 @@ impl Clients {
         self.tried_at[0] = if untuned.is_empty() { self.tried_at[0] } else { now };
         self.tried_at[1] = if all_are_tried { now } else { self.tried_at[1] };
 
-        let group = self.key(None);
+        let group = key(&secret, None);
         let keys_of = |clients: &Self, place: usize| {
             let slot = clients.all[place].slot;
-            Keys { slot, group, own: clients.key(Some(slot)) }
+            Keys { slot, group, own: key(&secret, Some(slot)) }
         };
         for &&(place, ..) in &untuned {
             let Client { node, feed, .. } = self.all[place];
