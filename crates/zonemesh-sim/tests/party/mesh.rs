@@ -222,6 +222,51 @@ fn a_part_with_no_standby_plays_on_from_a_checkpoint_and_merges_again() -> Outco
 }
 
 #[test]
+fn a_checkpoint_gives_way_to_hosts_that_are_back_within_seconds() -> Outcome {
+    for (seed, span) in (0..).zip([3500, 3500, 6000, 6000].map(ms)) {
+        let mut sim = branch(seed);
+        let hosts = hosts(&sim, OWNER);
+        match seed % 2 {
+            0 => sim.split(&hosts),
+            _ => hosts.iter().for_each(|&host| sim.pause(host, span)),
+        }
+        sim.run_for(span)?;
+        assert_eq!(sim.status(GATEWAY).role, Role::Owner);
+        sim.heal();
+        sim.settle()?;
+        assert!(sim.view(OWNER).epoch() < 8, "seed {seed}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_checkpoint_does_not_give_way_to_a_standby_that_wakes_with_an_older_copy() -> Outcome {
+    // Player 3 takes the sleeper's place, so the server never stands by.
+    let mut sim = on_mesh(Sim::new(1), &LINKS, &[90, 80, 75, 70, 50, 10, 10, 0]);
+    sim.sleep(PlayerNo(1), ms(14_000));
+    sim.run_for(ms(10_000))?;
+    [0, 2, 3].into_iter().for_each(|host| sim.crash(PlayerNo(host)));
+    sim.run_for(ms(5000))?;
+    sim.settle()?;
+    assert!(sim.view(GATEWAY).epoch() > 8);
+    Ok(())
+}
+
+#[test]
+fn after_the_whole_network_was_down_no_player_goes_to_a_checkpoint() -> Outcome {
+    for seed in 0..12 {
+        let mut sim = branch(seed);
+        sim.players().for_each(|player| sim.split(&[player]));
+        sim.run_for(ms([4000, 20_000][seed as usize % 2] + 170 * seed))?;
+        sim.heal();
+        let has_strayed = |sim: &Sim<Tokens>| LEAVES.iter().any(|&leaf| sim.view(leaf).epoch() > 8);
+        sim.run_until(ms(10_000), |sim| sim.is_settled() || has_strayed(sim))?;
+        assert!(!has_strayed(&sim), "seed {seed}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_world_outlives_all_its_hosts_crashing_together() -> Outcome {
     let mut sim = branch(1);
     let avatars = |sim: &Sim<Tokens>| LEAVES.map(|leaf| sim.view(leaf).me());

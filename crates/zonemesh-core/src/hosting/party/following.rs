@@ -119,9 +119,9 @@ impl<G: Game> Party<G> {
         let following = self.following.as_ref();
         let lost_at = following.map_or(Time::LONG_AGO, |following| following.heard);
         let owners = self.peers.live(now).filter(|(_, peer, _)| peer.heard >= lost_at);
-        let owners = owners.filter_map(|(node, _, card)| Some((node, card.court()?)));
+        let owners = owners.filter_map(|(node, peer, card)| Some((node, peer, card.court()?)));
         let owners =
-            owners.filter(|(_, court)| following.is_none_or(|f| f.reign != court.lineage.reign()));
+            owners.filter(|(.., court)| following.is_none_or(|f| f.reign != court.lineage.reign()));
 
         let claim = self.claim();
         let copy = self.copy().filter(|_| claim.is_some_and(|claim| !claim.last_resort));
@@ -136,8 +136,11 @@ impl<G: Game> Party<G> {
                 || Bug::FollowStaleOwner.is_planted()
         };
 
+        let owners = owners.filter(|&(node, peer, court)| {
+            Some(node) == heir || !self.is_wary_of(now, peer, court)
+        });
         let ranked =
-            owners.map(|(node, court)| ((Some(node) == heir, continues(court)), node, court));
+            owners.map(|(node, _, court)| ((Some(node) == heir, continues(court)), node, court));
         ranked
             .filter(|&((is_heir, continues), _, court)| is_heir || continues || will_do(court))
             .max_by_key(|&(right, node, court)| {

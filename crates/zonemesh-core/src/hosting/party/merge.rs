@@ -124,7 +124,7 @@ impl<G: Game> Party<G> {
         true
     }
 
-    fn yield_to(&mut self, now: Time, winner: NodeId) {
+    pub(super) fn yield_to(&mut self, now: Time, winner: NodeId) {
         let lineage = self.peers.get(winner).and_then(|peer| Some(peer.court()?.lineage.clone()));
         if let Some(lineage) = lineage {
             self.yielded = self.step_down(now);

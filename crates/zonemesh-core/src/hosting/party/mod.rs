@@ -234,6 +234,7 @@ impl<G: Game> Party<G> {
             self.review_founding(now);
         }
         self.review_remoteness(now);
+        self.review_probation(now);
         self.review_placement(now);
         self.review_merge(now);
         self.review_resignation(now);

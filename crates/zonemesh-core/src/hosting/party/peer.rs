@@ -62,6 +62,8 @@ pub(super) struct Peer {
     pub heard: Time,
     /// When this node sent the newest stamp that came back.
     pub echoed: Time,
+    /// When stamps began to come back, after the link was last down.
+    pub up_since: Time,
     /// When it last showed that it hears this node now.
     pub answered: Time,
     pub rtt: Rtt,
@@ -98,6 +100,7 @@ impl Peer {
             created_at: now,
             heard: Time::LONG_AGO,
             echoed: now - ALIVE,
+            up_since: now,
             answered: Time::LONG_AGO,
             rtt: Rtt::default(),
             witnessed: Time::LONG_AGO,
@@ -166,6 +169,9 @@ impl Peer {
             let held = Duration::from_micros(held_us.into());
             if stamp.at > self.echoed {
                 self.rtt.sample((now - stamp.at).saturating_sub(held));
+                if now - self.echoed >= ALIVE {
+                    self.up_since = now;
+                }
                 self.echoed = stamp.at;
             }
             if held < FRESH_ECHO {

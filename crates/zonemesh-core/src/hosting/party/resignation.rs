@@ -9,6 +9,7 @@ use super::chart::Charting;
 use super::following::Following;
 use super::merge::Contest;
 use super::placement::Placement;
+use super::resumption::Probation;
 use super::{Party, Phase};
 use crate::Time;
 use crate::time::ms;
@@ -37,6 +38,7 @@ pub(super) struct Throne<G: Game> {
     pub owner: Owner<G>,
     pub since: Time,
     pub is_resumed: bool,
+    pub probation: Option<Probation>,
     pub charting: Charting,
     pub placement: Placement,
     pub contest: Option<Contest>,
@@ -87,6 +89,7 @@ impl<G: Game> Party<G> {
             owner,
             since: now,
             is_resumed: false,
+            probation: None,
             charting: Charting::default(),
             placement,
             contest,
@@ -158,7 +161,7 @@ impl<G: Game> Party<G> {
             throne.outdone_at = outdone.then(|| throne.outdone_at.unwrap_or(now));
             let steady =
                 throne.outdone_at.is_some_and(|at| self.weight == 0 || now - at >= FITTER_FOR);
-            return steady && throne.contest.is_none();
+            return steady && throne.contest.is_none() && throne.probation.is_none();
         };
         // The leave hook runs here, in one more tick, and reaches the successor with that tick.
         let leaves_after = *throne.leaves_after.get_or_insert_with(|| {

@@ -1,15 +1,17 @@
 //! A part of a party that has lost the owner and every standby goes on from a checkpoint.
 //!
 //! That takes back some seconds of confirmed play, so it is the last resort: a server waits until
-//! any standby would long have taken over, and its players count a reset.
+//! any standby would long have taken over, and its players count a reset. If the hosts turn out to
+//! be alive a moment later, their world stands, however few they are.
 
 use super::card::{Court, Stance};
+use super::peer::Peer;
 use super::{MAX_PLAYERS, Party};
 use crate::Time;
 use crate::codec::short_hash;
 use crate::time::ms;
 use crate::world::{Epoch, Game, TickNo, ticks_in};
-use crate::zone::Owner;
+use crate::zone::{Mark, Owner};
 use std::time::Duration;
 
 /// How long a server is without an owner before it resumes, and a player before it follows it.
@@ -20,6 +22,19 @@ const MAX_DEFERENCE: Duration = ms(2000);
 const MAX_AGE: Duration = ms(30_000);
 /// Past the epochs that the standbys, on the other side, may have taken.
 const EPOCH_STEP: u32 = 8;
+/// A player whose link to a resumed world is newer than this may itself have just come back to the
+/// network, and dials the hosts first.
+const IN_TOUCH_FOR: Duration = ms(1500);
+/// With [`RESUME_AFTER`], this gives the hosts as long as any player would wait for them.
+const PROBATION: Duration = ms(5000);
+
+/// The first seconds of a world from a checkpoint.
+#[derive(Clone, Copy)]
+pub(super) struct Probation {
+    /// The newest confirmed tick that its owner knew of.
+    lost: Mark,
+    until: Time,
+}
 
 impl<G: Game> Party<G> {
     fn without_owner_for(&self, now: Time) -> Duration {
@@ -44,6 +59,26 @@ impl<G: Game> Party<G> {
             && court.lineage.fork().is_some_and(|fork| self.is_recent(fork.tick))
     }
 
+    /// Whether a player that has a world to lose must not follow this owner yet.
+    pub(super) fn is_wary_of(&self, now: Time, owner: &Peer, court: &Court) -> bool {
+        court.is_resumed && !self.is_fresh() && now - owner.up_since < IN_TOUCH_FOR
+    }
+
+    /// Yields to an owner that has the ticks which the checkpoint lacked. It does so at first
+    /// sight, before any bid or verdict, so the two never yield to each other.
+    pub(super) fn review_probation(&mut self, now: Time) {
+        let Some(throne) = &mut self.throne else { return };
+        throne.probation.take_if(|probation| now >= probation.until);
+        let Some(Probation { lost, .. }) = throne.probation else { return };
+        let living = self.peers.live(now).find(|(_, peer, card)| {
+            peer.heard > throne.since
+                && card.court().is_some_and(|c| !c.is_resumed && c.lineage.includes(lost))
+        });
+        if let Some((owner, ..)) = living {
+            self.yield_to(now, owner);
+        }
+    }
+
     pub(super) fn review_resumption(&mut self, now: Time) {
         let waited = self.without_owner_for(now);
         if waited < RESUME_AFTER || self.claim().is_some() || !self.holds_checkpoint() {
@@ -65,7 +100,10 @@ impl<G: Game> Party<G> {
         let known = self.status.epoch.max(copy.lineage().reign().epoch.0);
         let heir = (self.me.node, Epoch(known.saturating_add(EPOCH_STEP)));
         let random = short_hash(self.draw().into());
+        let probation = self.player.mark().map(|lost| Probation { lost, until: now + PROBATION });
         self.enthrone(now, Owner::take_over(now, copy, heir, random, MAX_PLAYERS));
-        self.throne.iter_mut().for_each(|throne| throne.is_resumed = true);
+        if let Some(throne) = &mut self.throne {
+            (throne.is_resumed, throne.probation) = (true, probation);
+        }
     }
 }
