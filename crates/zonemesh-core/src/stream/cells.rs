@@ -35,7 +35,7 @@ impl Encoded {
         Self { lens, deltas, arrivals, starts, wholes, whole_ranges, quotes }
     }
 
-    /// Encodes `step`, which has not yet been applied to `grid`.
+    /// Encodes `step` for players. It has not yet been applied to `grid`.
     pub fn encode<E: Replicated, N>(&mut self, grid: &Grid<E, N>, step: &Step<E>) {
         self.forget();
         let (mut changes, mut arrivals) = (&step.changes[..], step.arrivals.iter().peekable());
@@ -43,7 +43,7 @@ impl Encoded {
             self.starts.push((self.deltas.len(), self.arrivals.len()));
             let own;
             (own, changes) = changes.split_at(changes.iter().take_while(|c| c.cell == id).count());
-            if id.realm().is_hidden() && !self.lens.private {
+            if id.realm().is_hidden() {
                 while arrivals.next_if(|arrival| arrival.0 == id).is_some() {}
                 continue;
             }
@@ -58,7 +58,7 @@ impl Encoded {
         self.starts.push((self.deltas.len(), self.arrivals.len()));
     }
 
-    /// Drops the last tick's bits. It stands in for `encode` while nobody takes deltas.
+    /// Drops the last tick's bits. It stands in for `encode` where only whole cells are taken.
     pub fn forget(&mut self) {
         self.deltas.clear();
         self.arrivals.clear();
@@ -129,6 +129,23 @@ impl Encoded {
         self.quote(self.deltas.len() + self.arrivals.len(), range.clone(), out);
         out.copy(&self.wholes, range);
     }
+}
+
+/// All of a step, for a standby. It names the cells that change, so those at rest cost nothing
+/// however many there are. The step has not yet been applied to `grid`.
+pub(crate) fn write_step<E: Replicated, N>(grid: &Grid<E, N>, step: &Step<E>, out: &mut BitWriter) {
+    let mut last = CellId::FIRST;
+    for changes in step.changes.chunk_by(|a, b| a.cell == b.cell) {
+        let cell = changes[0].cell;
+        let slots = &grid.cells[grid.places(&cell.alone()).start].slots;
+        out.flag(true);
+        out.change(&cell, &std::mem::replace(&mut last, cell.next()));
+        write_events(slots, changes, Lens::ALL.without_pose(), out);
+        write_motions(slots, changes, out);
+    }
+    out.flag(false);
+    step.arrivals.iter().for_each(|(cell, slot)| write_record(*cell, slot, Lens::ALL, out));
+    out.flag(false);
 }
 
 /// Everything but steady motion: entities that leave, start to move, or change another field.

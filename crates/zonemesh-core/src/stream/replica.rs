@@ -2,7 +2,7 @@
 
 use crate::Replicated;
 use crate::codec::{BitReader, Decoded, Format, Lens, Malformed, Motion};
-use crate::world::{EntityId, Geometry, Grid, Realm, Slot};
+use crate::world::{CellId, EntityId, Geometry, Grid, Realm, Slot};
 
 /// Why an entity is no longer in a view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,25 +15,52 @@ pub enum Departure {
     Unknown,
 }
 
-/// Reads the deltas of every cell in `grid`.
+/// Reads the deltas of every cell in a player's `grid`.
 ///
 /// `on_leave` gets each entity that leaves its cell; it may arrive in another. After an error the
 /// grid is of no further use.
 pub(crate) fn read_deltas<E: Replicated, N>(
     grid: &mut Grid<E, N>,
-    lens: Lens,
     bits: &mut BitReader,
     mut on_leave: impl FnMut(EntityId, Departure),
 ) -> Decoded<()> {
     let mut woken = Vec::new();
     for cell in grid.cells.iter_mut().map(|cell| &mut cell.slots).filter(|slots| !slots.is_empty())
     {
-        let vacated = read_events(cell, lens.without_pose(), bits, &mut woken, &mut on_leave)?;
-        read_motions(cell, &woken, bits)?;
-        if vacated {
-            cell.retain(|slot| slot.id != EntityId::NONE);
-            grid.has_gaps |= cell.is_empty();
-        }
+        read_delta(cell, Lens::PUBLIC, bits, &mut woken, &mut on_leave)?;
+        grid.has_gaps |= cell.is_empty();
+    }
+    Ok(())
+}
+
+/// Reads the deltas that [`write_step`](super::write_step) wrote.
+pub(crate) fn read_named_deltas<E: Replicated, N>(
+    grid: &mut Grid<E, N>,
+    bits: &mut BitReader,
+) -> Decoded<()> {
+    let (mut woken, mut id) = (Vec::new(), CellId::FIRST);
+    while bits.flag()? {
+        bits.change(&mut id)?;
+        let cell = &mut grid.cells[grid.ids.binary_search(&id).map_err(|_| Malformed)?];
+        read_delta(&mut cell.slots, Lens::ALL, bits, &mut woken, &mut |_, _| {})?;
+        cell.calm = cell.slots.iter().all(|slot| slot.motion.is_rest());
+        (grid.has_gaps, id) = (grid.has_gaps || cell.slots.is_empty(), id.next());
+    }
+    Ok(())
+}
+
+#[inline]
+fn read_delta<E: Replicated, N>(
+    cell: &mut Vec<Slot<E, N>>,
+    lens: Lens,
+    bits: &mut BitReader,
+    woken: &mut Vec<usize>,
+    on_leave: &mut impl FnMut(EntityId, Departure),
+) -> Decoded<()> {
+    let vacated = read_events(cell, lens.without_pose(), bits, woken, on_leave)?;
+    read_motions(cell, woken, bits)?;
+    if vacated {
+        cell.retain(|slot| slot.id != EntityId::NONE);
     }
     Ok(())
 }

@@ -58,7 +58,7 @@ impl<E: Replicated> Sight<E> {
             }
         }
         let mut on_leave = |id, why| _ = departures.insert(id, why);
-        read_deltas(&mut self.live, Lens::PUBLIC, bits, &mut on_leave)?;
+        read_deltas(&mut self.live, bits, &mut on_leave)?;
         read_records(&mut self.live, Lens::PUBLIC, |_| Some(&self.geometry), bits)?;
         read_tracks(&mut self.tracks, tick, bits, on_leave)
     }

@@ -170,7 +170,7 @@ pub(crate) struct Slot<E, N> {
 #[derive(Clone)]
 pub(crate) struct Cell<E, N> {
     pub slots: Vec<Slot<E, N>>,
-    /// All its entities sleep, so a tick passes it by.
+    /// All its entities sleep, so a tick passes it by. In a copy, that none of them moves.
     pub calm: bool,
 }
 

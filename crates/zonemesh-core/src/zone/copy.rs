@@ -7,7 +7,7 @@ use super::wire::Roll;
 use super::{Lineage, Mark};
 use crate::Time;
 use crate::codec::{BitReader, BitWriter, Decoded, Lens, Malformed};
-use crate::stream::{read_deltas, read_records};
+use crate::stream::{read_named_deltas, read_records};
 use crate::world::{CellId, Charter, Epoch, Game, NodeId, Realm, Rules, SetupKey, TickNo, World};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -86,7 +86,10 @@ impl<G: Game> ZoneCopy<G> {
         self.world.memory = bits.value()?;
         let offered = read_setups(known, bits)?;
         (self.roll, self.world.ledger) = bits.value()?;
-        self.read_arrivals(&offered, bits)
+        self.read_arrivals(&offered, bits)?;
+        let cells = self.world.grid.cells.iter_mut();
+        cells.for_each(|cell| cell.calm = cell.slots.iter().all(|slot| slot.motion.is_rest()));
+        Ok(())
     }
 
     /// Reads one tick of the log.
@@ -95,7 +98,7 @@ impl<G: Game> ZoneCopy<G> {
         bits.change(&mut self.roll)?;
         self.world.ledger.expect_inputs();
         bits.change(&mut self.world.ledger)?;
-        read_deltas(&mut self.world.grid, Lens::ALL, bits, |_, _| {})?;
+        read_named_deltas(&mut self.world.grid, bits)?;
         self.read_arrivals(&offered, bits)?;
         self.world.remember();
         Ok(())

@@ -79,6 +79,18 @@ fn gateways_save_transmissions_and_casts_save_more() {
 }
 
 #[test]
+fn entities_at_rest_add_nothing_to_the_log_or_to_checkpoints() {
+    let [bare, scenic] = [0, 2000].map(|landmarks| {
+        let sim = Sim::new(1).with_setup(Rules { landmarks, ..Rules::default() });
+        let mut sim = on_mesh(sim, &LINKS, &WEIGHTS);
+        sim.take_airtime();
+        sim.run_for(ms(6000)).unwrap();
+        sim.take_airtime().owner_bytes
+    });
+    assert!(scenic < bare * 11 / 10, "{scenic} against {bare}");
+}
+
+#[test]
 fn casts_that_an_access_point_holds_back_are_not_relied_on() {
     let mut sim = branch(1);
     sim.delay_casts(ms(120));

@@ -15,6 +15,8 @@ pub struct Rules {
     pub max_players: Option<usize>,
     /// Piles panic in `think` from this tick on.
     pub panic_from: Option<u64>,
+    /// Flags that stand far away, each in a cell of its own.
+    pub landmarks: u32,
 }
 
 #[derive(Clone, Replicated)]
@@ -101,6 +103,10 @@ impl Game for Tokens {
         for _ in 0..TOKENS / 4 {
             let at = area.secret_random().point(-20.0..20.0);
             area.spawn(Thing { at, tokens: 4, kind: Kind::Pile });
+        }
+        for n in 0..self.0.landmarks {
+            let at = Vec2::new((n % 50) as f32, (n / 50) as f32) * 10.0 + 1000.0;
+            area.spawn(Thing { at, tokens: 0, kind: Kind::Flag });
         }
     }
 

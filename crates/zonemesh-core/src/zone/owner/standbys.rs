@@ -7,7 +7,7 @@ use super::QUIET;
 use crate::Time;
 use crate::codec::{BitWriter, Lens};
 use crate::planted::Bug;
-use crate::stream::{Ack, Encoded, FeedId, Lane, Repairs, Sender};
+use crate::stream::{Ack, Encoded, FeedId, Lane, Repairs, Sender, write_step};
 use crate::time::ms;
 use crate::world::{Game, LedgerOf, NodeId, SetupKey, Step, TickNo, World};
 use crate::zone::Outbox;
@@ -66,7 +66,9 @@ pub(crate) struct Standbys<G: Game> {
     /// The roll and the ledger as the last record left them. There is a ledger if there is a log.
     roll: Roll,
     ledger: Option<LedgerOf<G>>,
+    /// For snapshots.
     cells: Encoded,
+    step: BitWriter,
 }
 
 impl<G: Game> Standbys<G> {
@@ -86,6 +88,7 @@ impl<G: Game> Standbys<G> {
             roll,
             ledger: None,
             cells: Encoded::new(Lens::ALL),
+            step: BitWriter::default(),
         }
     }
 
@@ -220,7 +223,11 @@ impl<G: Game> Standbys<G> {
     }
 
     pub(super) fn encode(&mut self, world: &World<G>, step: &Step<G::Entity>) {
-        if self.has_log() { self.cells.encode(&world.grid, step) } else { self.cells.forget() }
+        self.cells.forget();
+        self.step.clear();
+        if self.has_log() {
+            write_step(&world.grid, step, &mut self.step);
+        }
     }
 
     /// Sends the record of the tick that has just run.
@@ -235,8 +242,7 @@ impl<G: Game> Standbys<G> {
         bits.change(&self.roll, &old_roll);
         old_ledger.expect_inputs();
         bits.change(&world.ledger, &old_ledger);
-        self.cells.copy_changes(std::slice::from_ref(&(0..world.grid.cells.len())), &mut bits);
-        bits.flag(false);
+        bits.append(&self.step);
         self.ledger = Some(world.ledger.clone());
 
         for Backer { node, log, progress_at, .. } in &mut self.backers {
