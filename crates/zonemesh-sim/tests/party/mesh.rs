@@ -72,8 +72,9 @@ fn players_use_the_server_beside_them_under_every_rule_and_everyone_knows_it() {
 fn gateways_save_transmissions_and_casts_save_more() {
     let [direct, unicast, multicast] = [Delivery::Direct, Delivery::Unicast, Delivery::Multicast]
         .map(|delivery| transmissions(&mut delivering(1, delivery)));
+    // One cast in place of three unicasts saves 200 in these 100 ticks, less its trials.
     assert!(
-        unicast < direct * 85 / 100 && multicast < unicast * 9 / 10,
+        unicast < direct * 85 / 100 && multicast + 150 < unicast,
         "{direct} {unicast} {multicast}"
     );
 }
