@@ -43,7 +43,7 @@ struct Link {
     owed_us: i64,
     via: Option<Via>,
     /// The last gateway, and until when its frames may still be on their way.
-    former: Option<(NodeId, Time)>,
+    former: Option<(Via, Time)>,
 }
 
 /// Plays in a zone.
@@ -127,7 +127,7 @@ impl<G: Game> Player<G> {
             _ => {
                 let via = choice.map(|choice| Via::new(now, choice, tick_period::<G>()));
                 let old = std::mem::replace(&mut link.via, via);
-                link.former = old.map(|via| (via.choice.gateway, now + STRAGGLING)).or(link.former);
+                link.former = old.map(|via| (via, now + STRAGGLING)).or(link.former.take());
             }
         }
     }

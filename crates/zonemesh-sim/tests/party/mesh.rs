@@ -77,10 +77,23 @@ fn players_use_the_server_beside_them_under_every_rule_and_everyone_knows_it() {
 fn gateways_save_transmissions_and_casts_save_more() {
     let [direct, unicast, multicast] = [Delivery::Direct, Delivery::Unicast, Delivery::Multicast]
         .map(|delivery| transmissions(&mut delivering(1, delivery)));
+    // One cast in place of three unicasts saves 200 in these 100 ticks, less its trials.
     assert!(
-        unicast < direct * 85 / 100 && multicast < unicast * 9 / 10,
+        unicast < direct * 85 / 100 && multicast + 150 < unicast,
         "{direct} {unicast} {multicast}"
     );
+}
+
+#[test]
+fn entities_at_rest_add_nothing_to_the_log_or_to_checkpoints() {
+    let [bare, scenic] = [0, 2000].map(|landmarks| {
+        let sim = Sim::new(1).with_setup(Rules { landmarks, ..Rules::default() });
+        let mut sim = on_mesh(sim, &LINKS, &WEIGHTS);
+        sim.take_airtime();
+        sim.run_for(ms(6000)).unwrap();
+        sim.take_airtime().owner_bytes
+    });
+    assert!(scenic < bare * 11 / 10, "{scenic} against {bare}");
 }
 
 #[test]
