@@ -11,6 +11,7 @@ use crate::time::ms;
 use std::time::Duration;
 
 const REVIEW: Duration = ms(200);
+const LEAST_SAMPLES: u32 = 4;
 /// Round trips this much above the best, beyond the tick that an acknowledgement may wait, are a
 /// queue.
 const QUEUE: Duration = ms(30);
@@ -122,7 +123,9 @@ impl Budget {
         feed: &mut Sender,
         behind: bool,
     ) -> Allowance {
-        if now >= self.reviewed_at + REVIEW {
+        // The quickest of too few round trips may only be one that waited for a repair.
+        let samples = LEAST_SAMPLES << u32::from(self.is_relayed);
+        if now >= self.reviewed_at + REVIEW && now >= self.reviewed_at + samples * period {
             self.review(now, period, feed);
         }
         let (sent, seconds) = (std::mem::take(&mut feed.gauge.sent), period.as_secs_f32());

@@ -1,8 +1,8 @@
 //! A part of a party that has lost the owner and every standby goes on from a checkpoint.
 //!
 //! That takes back some seconds of confirmed play, so it is the last resort: a server waits until
-//! any standby would long have taken over, and its players count a reset. If the hosts turn out to
-//! be alive a moment later, their world stands, however few they are.
+//! any standby would long have taken over, and its players count a reset. It may still be a
+//! mistake, so it confirms nothing at first, and is undone if the hosts turn out to be alive.
 
 use super::card::{Court, Stance};
 use super::peer::Peer;
