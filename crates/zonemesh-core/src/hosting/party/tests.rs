@@ -56,7 +56,10 @@ fn a_ticket_survives_line_breaks_and_any_damage_is_named() {
 #[test]
 fn a_ticket_has_these_letters() {
     let ticket = Ticket { secret: SECRET, members: vec![contact(1)], relays: vec!["r".into()] };
-    assert_eq!(ticket.to_string(), "GOLD");
+    assert_eq!(
+        ticket.to_string(),
+        "zonemeshaadqobyha4dqobyha4dqobyha4dqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeah6aaaagqb6aiboir7ya2m"
+    );
 }
 
 #[test]
