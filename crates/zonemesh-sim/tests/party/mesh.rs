@@ -1,8 +1,10 @@
 //! Gateways, casts, checkpoints and far players, on radio meshes.
 
+use crate::herd::Herd;
 use crate::tokens::{Rules, Tokens};
 use crate::{Outcome, hosts, longest_wait, ms};
 use std::time::Duration;
+use zonemesh::Game;
 use zonemesh::hosting::party::{Delivery, MeshSettings, Phase, Role, Rule};
 use zonemesh_sim::mobility::Scenario;
 use zonemesh_sim::outing::Outing;
@@ -18,7 +20,10 @@ const LINKS: [(usize, usize); 8] = [(0, 1), (0, 2), (1, 2), (0, 3), (3, 4), (4, 
 const WEIGHTS: [u8; 8] = [90, 80, 75, 0, 50, 10, 10, 0];
 
 fn on_mesh(sim: Sim<Tokens>, links: &[(usize, usize)], weights: &[u8]) -> Sim<Tokens> {
-    let mut sim = sim.with_bots();
+    spread_out(sim.with_bots(), links, weights)
+}
+
+fn spread_out<G: Game>(mut sim: Sim<G>, links: &[(usize, usize)], weights: &[u8]) -> Sim<G> {
     sim.set_topology(Topology::new(links.iter().copied()));
     for &weight in weights {
         sim.add_player(weight);
@@ -41,7 +46,7 @@ fn branch(seed: u64) -> Sim<Tokens> {
     with(seed, MeshSettings::default())
 }
 
-fn leaves_use(sim: &Sim<Tokens>, gateway: PlayerNo) -> bool {
+fn leaves_use<G: Game>(sim: &Sim<G>, gateway: PlayerNo) -> bool {
     LEAVES.iter().all(|&leaf| sim.gateway_of(leaf) == Some(gateway))
 }
 
@@ -72,10 +77,23 @@ fn players_use_the_server_beside_them_under_every_rule_and_everyone_knows_it() {
 fn gateways_save_transmissions_and_casts_save_more() {
     let [direct, unicast, multicast] = [Delivery::Direct, Delivery::Unicast, Delivery::Multicast]
         .map(|delivery| transmissions(&mut delivering(1, delivery)));
+    // One cast in place of three unicasts saves 200 in these 100 ticks, less its trials.
     assert!(
-        unicast < direct * 85 / 100 && multicast < unicast * 9 / 10,
+        unicast < direct * 85 / 100 && multicast + 150 < unicast,
         "{direct} {unicast} {multicast}"
     );
+}
+
+#[test]
+fn entities_at_rest_add_nothing_to_the_log_or_to_checkpoints() {
+    let [bare, scenic] = [0, 2000].map(|landmarks| {
+        let sim = Sim::new(1).with_setup(Rules { landmarks, ..Rules::default() });
+        let mut sim = on_mesh(sim, &LINKS, &WEIGHTS);
+        sim.take_airtime();
+        sim.run_for(ms(6000)).unwrap();
+        sim.take_airtime().owner_bytes
+    });
+    assert!(scenic < bare * 11 / 10, "{scenic} against {bare}");
 }
 
 #[test]
@@ -217,6 +235,51 @@ fn a_part_with_no_standby_plays_on_from_a_checkpoint_and_merges_again() -> Outco
 }
 
 #[test]
+fn a_checkpoint_gives_way_to_hosts_that_are_back_within_seconds() -> Outcome {
+    for (seed, span) in (0..).zip([3500, 3500, 6000, 6000].map(ms)) {
+        let mut sim = branch(seed);
+        let hosts = hosts(&sim, OWNER);
+        match seed % 2 {
+            0 => sim.split(&hosts),
+            _ => hosts.iter().for_each(|&host| sim.pause(host, span)),
+        }
+        sim.run_for(span)?;
+        assert_eq!(sim.status(GATEWAY).role, Role::Owner);
+        sim.heal();
+        sim.settle()?;
+        assert!(sim.view(OWNER).epoch() < 8, "seed {seed}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_checkpoint_does_not_give_way_to_a_standby_that_wakes_with_an_older_copy() -> Outcome {
+    // Player 3 takes the sleeper's place, so the server never stands by.
+    let mut sim = on_mesh(Sim::new(1), &LINKS, &[90, 80, 75, 70, 50, 10, 10, 0]);
+    sim.sleep(PlayerNo(1), ms(14_000));
+    sim.run_for(ms(10_000))?;
+    [0, 2, 3].into_iter().for_each(|host| sim.crash(PlayerNo(host)));
+    sim.run_for(ms(5000))?;
+    sim.settle()?;
+    assert!(sim.view(GATEWAY).epoch() > 8);
+    Ok(())
+}
+
+#[test]
+fn after_the_whole_network_was_down_no_player_goes_to_a_checkpoint() -> Outcome {
+    for seed in 0..12 {
+        let mut sim = branch(seed);
+        sim.players().for_each(|player| sim.split(&[player]));
+        sim.run_for(ms([4000, 20_000][seed as usize % 2] + 170 * seed))?;
+        sim.heal();
+        let has_strayed = |sim: &Sim<Tokens>| LEAVES.iter().any(|&leaf| sim.view(leaf).epoch() > 8);
+        sim.run_until(ms(10_000), |sim| sim.is_settled() || has_strayed(sim))?;
+        assert!(!has_strayed(&sim), "seed {seed}");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_world_outlives_all_its_hosts_crashing_together() -> Outcome {
     let mut sim = branch(1);
     let avatars = |sim: &Sim<Tokens>| LEAVES.map(|leaf| sim.view(leaf).me());
@@ -275,4 +338,96 @@ fn the_guarantees_hold_on_a_moving_mesh() -> Outcome {
     let report = outing.run::<Tokens>(1, Rules::default())?;
     assert!(report.splits > 0 && report.merges > 0 && report.handoffs > 0, "{report:?}");
     Ok(())
+}
+
+/// Lets `span` pass. Returns the most that a leaf's view lagged, and how often one was incomplete,
+/// as a share.
+fn watch_leaves<G: Game>(sim: &mut Sim<G>, span: Duration) -> (Duration, f32) {
+    let (period, mut lag, mut gaps) = (ms(1000) / G::TICK_HZ, 0, Vec::new());
+    for _ in 0..span.as_millis() / 10 {
+        sim.run_for(ms(10)).unwrap();
+        for view in LEAVES.map(|leaf| sim.view(leaf)) {
+            lag = lag.max(sim.world().unwrap().tick().0 - view.tick());
+            gaps.push(f32::from(!view.is_complete()));
+        }
+    }
+    (period * lag as u32, gaps.iter().sum::<f32>() / gaps.len() as f32)
+}
+
+#[test]
+fn a_large_checkpoint_on_a_slow_link_does_not_hold_up_frames_and_still_arrives() -> Outcome {
+    let sim = Sim::<Herd<20>>::new(1).with_setup((6000, 400.0));
+    let mut sim = spread_out(sim, &LINKS, &WEIGHTS);
+    sim.set_link(GATEWAY, Conditions { bits_per_s: Some(200_000), ..Conditions::default() });
+    sim.restart(GATEWAY);
+    sim.run_until(ms(10_000), |sim| leaves_use(sim, GATEWAY))?;
+    let (lag, gaps) = watch_leaves(&mut sim, ms(20_000));
+    assert!(lag <= ms(250) && gaps < 0.05 && leaves_use(&sim, GATEWAY), "{lag:?} {gaps}");
+    (0..3).for_each(|host| sim.crash(PlayerNo(host)));
+    sim.run_until(ms(4000), |sim| sim.owner() == Some(GATEWAY)).map(drop)
+}
+
+#[test]
+fn jitter_and_loss_on_both_legs_are_not_taken_for_a_full_link() {
+    let mut sim = spread_out(Sim::<Herd<20>>::new(1).with_setup((100, 30.0)), &LINKS, &WEIGHTS);
+    sim.set_conditions(Conditions { jitter: ms(40), loss: 0.05, ..Conditions::default() });
+    let (_, gaps) = watch_leaves(&mut sim, ms(60_000));
+    assert!(gaps < 0.05 && leaves_use(&sim, GATEWAY), "{gaps}");
+}
+
+#[test]
+fn a_gateway_that_is_set_to_unicast_casts_for_nobody() {
+    let [unicast, multicast] = [Delivery::Unicast, Delivery::Multicast].map(|delivery| {
+        let mut sim = branch(1).with_mesh_settings(MeshSettings { delivery, ..Default::default() });
+        sim.restart(GATEWAY);
+        sim.run_for(ms(15_000)).unwrap();
+        assert!(leaves_use(&sim, GATEWAY));
+        transmissions(&mut sim)
+    });
+    assert!(unicast > multicast + 100, "{unicast} {multicast}");
+}
+
+#[test]
+fn a_former_gateway_cannot_put_segments_into_a_players_feed() -> Outcome {
+    let (mut sim, _) = two_branches(1);
+    sim.choose_server(LEAVES[0], Some(PlayerNo(8)));
+    sim.run_until(ms(2000), |sim| sim.gateway_of(LEAVES[0]) == Some(PlayerNo(8)))?;
+    sim.run_for(ms(2000))?;
+    // The end of a relayed frame, for every feed and in every window.
+    for feed in 0..2048_u32 {
+        for number in (0..1 << 16).step_by(64) {
+            let segment = [(number << 16 | feed << 5 | 0b1111).to_le_bytes(), [0xff; 4]];
+            sim.inject(sim.node_id(GATEWAY), LEAVES[0], segment.as_flattened());
+        }
+    }
+    for _ in 0..400 {
+        sim.run_for(ms(10))?;
+        assert_eq!(sim.gateway_of(LEAVES[0]), Some(PlayerNo(8)));
+    }
+    Ok(())
+}
+
+#[test]
+fn a_player_who_cannot_carry_the_casts_of_a_gateway_does_without_it() {
+    let lag = mean_lag_on_slow_link::<20>(LEAVES[0]);
+    assert!(lag < ms(150), "{lag:?}");
+}
+
+#[test]
+fn a_gateway_that_cannot_carry_its_players_does_not_fall_seconds_behind() {
+    let lag = mean_lag_on_slow_link::<20>(GATEWAY);
+    assert!(lag < ms(1000), "{lag:?}");
+}
+
+/// How old the view of `slow` is in the second minute, on a link that takes 400 bytes a tick.
+fn mean_lag_on_slow_link<const HZ: u32>(slow: PlayerNo) -> Duration {
+    let mut sim = spread_out(Sim::<Herd<HZ>>::new(1).with_setup((600, 30.0)), &LINKS, &WEIGHTS);
+    sim.set_link(slow, Conditions { bits_per_s: Some(3200 * HZ), ..Conditions::default() });
+    sim.run_for(ms(60_000)).unwrap();
+    let mut ticks = 0;
+    for _ in 0..1000 {
+        sim.run_for(ms(60)).unwrap();
+        ticks += sim.world().unwrap().tick().0 - sim.view(slow).tick();
+    }
+    ms(ticks) / HZ
 }

@@ -46,7 +46,8 @@ impl<G: Game> Party<G> {
         let has_lost = fork.is_some_and(|fork| self.yielded == Some(fork.reign));
         let is_untried = now - throne.since < if has_lost { RETRIAL } else { TRIAL }
             && !throne.owner.standbys.backers().iter().any(|b| b.is_ready());
-        throne.owner.standbys.withhold = !rivals.is_empty() || (is_untried && fork.is_some());
+        let is_in_doubt = (is_untried && fork.is_some()) || throne.probation.is_some();
+        throne.owner.standbys.withhold = !rivals.is_empty() || is_in_doubt;
         if rivals.is_empty() {
             throne.contest = None;
             return;
@@ -124,7 +125,7 @@ impl<G: Game> Party<G> {
         true
     }
 
-    fn yield_to(&mut self, now: Time, winner: NodeId) {
+    pub(super) fn yield_to(&mut self, now: Time, winner: NodeId) {
         let lineage = self.peers.get(winner).and_then(|peer| Some(peer.court()?.lineage.clone()));
         if let Some(lineage) = lineage {
             self.yielded = self.step_down(now);

@@ -99,7 +99,8 @@ impl<G: Game> Player<G> {
                 let is_expected = match segment.lane {
                     Lane::Frames => is_owner,
                     Lane::Relayed => {
-                        is_gateway || link.former.iter().any(|via| via.choice.gateway == from)
+                        let former = link.former.as_ref().filter(|(_, until)| now < *until);
+                        is_gateway || former.is_some_and(|(via, _)| via.choice.gateway == from)
                     }
                     Lane::Log | Lane::Trunk => false,
                 };
@@ -137,8 +138,8 @@ impl<G: Game> Player<G> {
         let read = via.as_mut().and_then(|via| via.read_cast(datagram));
         let is_gateway = read.is_some();
         // Frames come the old way until the owner has heard of a handoff.
-        let former =
-            former.as_mut().filter(|f| now < f.lost_at() && Some(f.choice.gateway) != gateway);
+        let former = former.as_mut().map(|(via, _)| via);
+        let former = former.filter(|f| now < f.lost_at() && Some(f.choice.gateway) != gateway);
         let Some((first, frame)) = read.or_else(|| former?.read_cast(datagram)) else {
             return false;
         };
