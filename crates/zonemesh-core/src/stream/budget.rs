@@ -17,6 +17,11 @@ const LEAST_SAMPLES: u32 = 4;
 const QUEUE: Duration = ms(30);
 /// The best round trip is forgotten after one to two of these, in case the route has changed.
 const BEST_FOR: Duration = ms(10_000);
+/// After this much silence a feed gets a while to catch up; but not again soon, since on a very
+/// slow link each datagram takes as long.
+const OUTAGE: Duration = ms(400);
+const CATCH_UP: Duration = ms(1000);
+const BETWEEN_OUTAGES: Duration = ms(3000);
 /// A limit that hasn't held anything back for this long is lifted.
 const IDLE_FOR: Duration = ms(3000);
 /// A delay that has neither grown nor shrunk for this long is no queue.
@@ -73,6 +78,8 @@ pub(crate) struct Budget {
     best_since: Time,
     /// Bytes a second.
     delivered: f32,
+    delivered_at: Time,
+    catching_up_until: Time,
     is_queueing: bool,
     /// The frames go by a gateway: two links, each with its jitter and its repairs.
     pub is_relayed: bool,
@@ -88,6 +95,8 @@ impl Budget {
             best,
             best_since: now,
             delivered: 0.0,
+            delivered_at: Time::NEVER,
+            catching_up_until: Time::LONG_AGO,
             is_queueing: false,
             is_relayed: false,
             delay: None,
@@ -152,8 +161,15 @@ impl Budget {
         let elapsed = now - std::mem::replace(&mut self.reviewed_at, now);
         let delivered = std::mem::take(&mut feed.gauge.delivered) as f32 / elapsed.as_secs_f32();
         let quickest = feed.gauge.quickest.take();
-        // Silence is an outage, which tells nothing about the rate.
+        // Silence is an outage, which tells nothing about the rate; nor does the pile that it leaves.
         if delivered == 0.0 {
+            return;
+        }
+        let gap = now - std::mem::replace(&mut self.delivered_at, now);
+        if gap > elapsed && gap >= OUTAGE && now - self.catching_up_until > BETWEEN_OUTAGES {
+            self.catching_up_until = now + CATCH_UP;
+        }
+        if now < self.catching_up_until && self.limit.is_none() {
             return;
         }
         self.delivered += (delivered - self.delivered) * if self.is_queueing { 0.4 } else { 0.7 };

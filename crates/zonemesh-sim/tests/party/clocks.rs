@@ -134,3 +134,20 @@ fn a_route_that_grows_longer_is_not_taken_for_a_full_link() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn an_outage_is_not_taken_for_a_full_link() -> Outcome {
+    for outage_ms in [900, 2000, 5000] {
+        let (mut sim, [.., cut]) = crate::party(1, [50, 45, 40, 0, 0, 0, 0, 0]);
+        sim.set_link(cut, Conditions { delay: ms(20), loss: 0.1, ..Conditions::default() });
+        sim.run_for(ms(2000))?;
+        sim.split(&[cut]);
+        sim.run_for(ms(outage_ms))?;
+        sim.heal();
+        for _ in 0..100 {
+            sim.run_for(ms(50))?;
+            assert!(sim.view(cut).is_complete(), "after {outage_ms} ms");
+        }
+    }
+    Ok(())
+}

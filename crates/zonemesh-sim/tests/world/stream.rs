@@ -106,7 +106,7 @@ fn frames_keep_their_bytes() {
     let hex = |bytes: &Vec<u8>| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
     assert_eq!(
         sent_beside(0).iter().map(hex).collect::<Vec<_>>().join(" "),
-        "1500d8ff520002 1500d9ff80 1500daff506a008010 1500dbff80 1500dcff80 1500ddff80"
+        "2900d8ff520002 2900d9ff80 2900daff506a008010 2900dbff80 2900dcff80 2900ddff80"
     );
 }
 

@@ -168,8 +168,15 @@ mod tests {
                 if let Thing::Ball { disc, .. } = thing { Some(disc.clone()) } else { None }
             })
         };
+        // Nothing may be about to hit it, or its next place couldn't be foretold.
+        let rolls_freely = |sim: &Sim<Football>, ball: Disc| {
+            let places = sim.view(guest).entities().filter_map(|(_, thing)| thing.position());
+            ball.velocity.length() > 5.0
+                && ball.at.abs().cmplt(PITCH - 2.0).all()
+                && places.filter(|at| at.distance(ball.at) < 1.8).count() == 1
+        };
         sim.run_until(Duration::from_secs(30), |sim| {
-            ball(sim).is_some_and(|ball| ball.velocity.length() > 5.0)
+            ball(sim).is_some_and(|b| rolls_freely(sim, b))
         })?;
         let before = ball(&sim).unwrap();
         sim.crash(host);
