@@ -78,8 +78,19 @@ impl BitWriter {
     }
 
     /// Appends a range of another string's bits.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn copy(&mut self, source: &Self, range: Range<usize>) {
+        // Most rows of a sparse world fit in a word.
+        match range.len() {
+            0 => {}
+            count @ ..=64 => {
+                self.put(source.word_at(range.start) & low_bits(count as u32), count as u32)
+            }
+            _ => self.copy_words(source, range),
+        }
+    }
+
+    fn copy_words(&mut self, source: &Self, range: Range<usize>) {
         let mut at = range.start;
         let (first, shift, used) = (at / 64, (at % 64) as u32, self.used);
         let whole = (range.len() / 64).min(source.words.len().saturating_sub(first + 1));

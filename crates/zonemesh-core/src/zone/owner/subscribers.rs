@@ -33,6 +33,9 @@ pub(super) struct Subscribers<G: Game> {
     /// Every place in `all`, roughly in the order of the grid, so that each frame is copied from
     /// cells that the one before has brought into the cache.
     order: Vec<usize>,
+    /// For each place, the one whose uplink came next the last time; and the last that came.
+    followers: Vec<usize>,
+    last_heard: usize,
     news: Vec<News<G::Entity>>,
     press: Press,
     pub trunks: Trunks<G>,
@@ -40,8 +43,8 @@ pub(super) struct Subscribers<G: Game> {
 
 impl<G: Game> Subscribers<G> {
     pub fn new(max_players: usize) -> Self {
-        let (all, places, order, news, press, trunks) = Default::default();
-        Self { max_players, all, places, order, news, press, trunks }
+        let (all, places, order, followers, last_heard, news, press, trunks) = Default::default();
+        Self { max_players, all, places, order, followers, last_heard, news, press, trunks }
     }
 
     pub fn seated(&self) -> impl Iterator<Item = (NodeId, Time)> {
@@ -70,12 +73,24 @@ impl<G: Game> Subscribers<G> {
 
     #[inline]
     fn place_of(&self, node: NodeId) -> Option<usize> {
-        let is_node = |&place: &u32| {
-            let subscriber = &self.all[place as usize];
-            prefetch(subscriber);
-            subscriber.node == node
-        };
+        let is_node = |&place: &u32| self.all[place as usize].node == node;
         self.places.find(FxBuildHasher.hash_one(node), is_node).map(|&place| place as usize)
+    }
+
+    /// Like [`place_of`](Self::place_of), for an uplink. Players keep their timing from tick to
+    /// tick, so those who are likely to be heard next can be fetched already.
+    #[inline]
+    fn hear(&mut self, node: NodeId) -> Option<usize> {
+        self.followers.resize(self.all.len(), 0);
+        let after = |place: usize| self.followers.get(place).copied().unwrap_or(0);
+        let expected = Some(after(self.last_heard));
+        let expected =
+            expected.filter(|&place| self.all.get(place).is_some_and(|s| s.node == node));
+        let place = expected.or_else(|| self.place_of(node))?;
+        self.all.get(after(after(after(place)))).inspect(|&later| prefetch(later));
+        let last = std::mem::replace(&mut self.last_heard, place);
+        self.followers.get_mut(last).into_iter().for_each(|follower| *follower = place);
+        Some(place)
     }
 
     /// The place of the subscriber that a request is for, unless it is out of date.
@@ -140,7 +155,7 @@ impl<G: Game> Subscribers<G> {
     pub fn on_uplink(&mut self, now: Time, from: NodeId, bytes: &[u8], out: &mut Outbox) {
         let mut bits = BitReader::new(bytes);
         let Ok((feed, ack, gateway)) = bits.value() else { return };
-        match self.place_of(from).map(|place| &mut self.all[place]) {
+        match self.hear(from).map(|place| &mut self.all[place]) {
             Some(subscriber) if subscriber.feed.id == feed => {
                 subscriber.on_uplink(now, ack, &mut bits, out);
                 subscriber.reroute(now, gateway, out);
