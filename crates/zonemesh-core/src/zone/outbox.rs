@@ -1,7 +1,10 @@
 //! Datagrams on their way to the driver, in one buffer that is used again and again.
 
 use crate::NodeId;
+use crate::cache::prefetch;
 use serde::Serialize;
+
+const AHEAD: usize = 1024;
 
 /// Datagrams to send.
 #[derive(Default)]
@@ -28,6 +31,9 @@ impl Outbox {
     pub fn send(&mut self, to: NodeId, datagram: &[u8]) {
         debug_assert!(datagram.len() <= crate::stream::MAX_DATAGRAM);
         self.bytes.extend_from_slice(datagram);
+        // Writes to memory that isn't in the cache hold up all those after them.
+        let ahead = self.bytes.spare_capacity_mut().get(AHEAD..AHEAD + datagram.len());
+        ahead.inspect(|&room| prefetch(room));
         self.ends.push((to, self.bytes.len()));
     }
 
