@@ -54,7 +54,6 @@ impl Allowance {
     }
 }
 
-#[derive(Clone, Copy)]
 struct Limit {
     /// Bytes a second: what is allowed, and what the link last proved to carry.
     rate: f32,
@@ -68,7 +67,8 @@ struct Delay {
     /// The round trip, and since when it has been about that.
     level: Duration,
     since: Time,
-    limit_before: Option<Limit>,
+    /// The link was known to be slow already, so a queue is the likelier cause.
+    was_limited: bool,
 }
 
 pub(crate) struct Budget {
@@ -205,13 +205,14 @@ impl Budget {
 
     /// Takes a delay that stands still for the link's new best, and undoes what it has cost.
     fn watch_delay(&mut self, now: Time, period: Duration, trip: Duration) {
-        let first = || Box::new(Delay { level: trip, since: now, limit_before: self.limit });
+        let first =
+            || Box::new(Delay { level: trip, since: now, was_limited: self.limit.is_some() });
         let delay = self.delay.get_or_insert_with(first);
         // Acknowledgements wait for turns, so one route's round trips differ by up to a tick.
         if delay.level.abs_diff(trip) > period.max(QUEUE) {
             (delay.level, delay.since) = (trip, now);
-        } else if now - delay.since >= STANDS_FOR {
-            (self.best, self.limit) = ([trip; 2], delay.limit_before);
+        } else if now - delay.since >= STANDS_FOR && !delay.was_limited {
+            (self.best, self.limit) = ([trip; 2], None);
             (self.is_queueing, self.delay) = (false, None);
         }
     }
