@@ -183,7 +183,9 @@ mod tests {
         sim.run_until(Duration::from_secs(1), |sim| sim.view(guest).epoch() == 2)?;
         assert!(ball(&sim).unwrap().at.distance(before.at + before.velocity / 30.0) < 0.2);
 
-        sim.run_for(Duration::from_secs(60))?;
+        // A bot that plays alone may pin the ball to a wall for good.
+        sim.restart(host);
+        sim.run_for(Duration::from_secs(180))?;
         let goals = sim.take_events(guest);
         assert!(goals.len() > 1 && goals.iter().copied().eq(1..=goals.len() as u32), "{goals:?}");
         Ok(())
