@@ -4,7 +4,7 @@
 //! datagrams, and takes back datagrams, a deadline and events; the real network and the
 //! simulator are two such drivers.
 //!
-//! Imports point one way: `codec` ← `world` ← `stream` ← `zone` ← `hosting`.
+//! Imports point one way: `codec` ← `world` ← `stream` ← `zone` and `save` ← `hosting`.
 
 // The derive names the crate that games import.
 extern crate self as zonemesh;
@@ -13,6 +13,7 @@ mod cache;
 pub mod codec;
 pub mod hosting;
 pub mod planted;
+pub mod save;
 pub mod stream;
 mod time;
 pub mod world;
@@ -31,5 +32,5 @@ pub mod __derive {
     pub use glam::Vec2;
     pub use std::option::Option::{self, None, Some};
     pub use std::result::Result::{Err, Ok};
-    pub use std::string::String;
+    pub use std::vec::Vec;
 }

@@ -11,6 +11,12 @@ pub enum Bug {
     ApplyInputTwice,
     /// A player that loses its owner follows any other at once, however old its world.
     FollowStaleOwner,
+    /// A zone takes in a parcel that it has had already.
+    TakeParcelTwice,
+    /// A zone lets a parcel go before the tick that made it is confirmed.
+    SendParcelEarly,
+    /// An owner in a fleet confirms without a standby that the store still lists.
+    StrikeWithoutArbiter,
 }
 
 #[cfg(feature = "planted-bugs")]

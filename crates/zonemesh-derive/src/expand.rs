@@ -110,26 +110,26 @@ fn facts(variants: &[Variant]) -> TokenStream {
     let described = variants.iter().map(|variant| {
         let name = &variant.name;
         let fields = variant.each(|field| {
-            let (codec, format, ty) = (field.codec(), field.format(), &field.ty);
-            let (member, marks) = (field.member.to_token_stream(), &field.attributes);
+            let (format, ty) = (field.format(), &field.ty);
+            let (member, marks) = (field.member.to_token_stream().to_string(), &field.attributes);
             let flags = [(marks.position, " position"), (marks.private, " private")];
             let flags = flags.into_iter().chain([(marks.press, " press")]);
             let flags: String = flags.filter_map(|(set, word)| set.then_some(word)).collect();
-            let label = format!("{member}{flags}:");
             let check = match (marks.precision, marks.angle_bits) {
                 _ if marks.position => quote!(),
                 (Some(_), _) => quote_spanned!(ty.span()=> __z::takes_precision::<#ty>();),
                 (_, Some(_)) => quote_spanned!(ty.span()=> __z::takes_angle::<#ty>();),
                 _ => quote!(),
             };
-            quote!(#check out.push_str(#label); #codec::describe(#format, out); out.push(',');)
+            let of = quote_spanned!(ty.span()=> __z::FieldLayout::of::<#ty>);
+            quote!({ #check #of(#member, #flags, #format) },)
         });
-        quote!(out.push_str(#name); out.push('{'); #fields out.push('}');)
+        quote!((#name, __z::Vec::from([#fields])))
     });
     quote! {
         const HAS_PRIVATE: bool = false #(| #private)*;
         const PLACED: bool = false #(| #placed)*;
-        fn describe(_: __z::Format, out: &mut __z::String) { #(#described)* }
+        fn layout(_: __z::Format) -> __z::Layout { __z::Layout::variants([#(#described),*]) }
     }
 }
 

@@ -8,7 +8,7 @@ use std::io::Write;
 use std::thread::JoinHandle;
 use std::time::Duration;
 use zonemesh_core::Time;
-use zonemesh_core::hosting::party::Notice;
+use zonemesh_core::hosting::Notice;
 
 const LEAST_GAP: Duration = Duration::from_secs(1);
 

@@ -20,8 +20,10 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
+use zonemesh_core::hosting::Action;
 use zonemesh_core::hosting::Contact;
-use zonemesh_core::hosting::party::{Action, Config, Entry, Party};
+use zonemesh_core::hosting::party::{Config, Entry, Party};
+use zonemesh_core::hosting::{Endpoint, Participant};
 use zonemesh_core::{Game, NodeId, Time};
 
 const SURVEY_EVERY: Duration = Duration::from_secs(2);
@@ -86,8 +88,18 @@ impl<G: Game> Driver<G> {
         let members = hosting.data_dir.as_deref().map(|dir| MemberFile::new(dir, &secret, node));
         let remembered = members.iter().flat_map(MemberFile::load).collect();
         let (weight, profile, mesh) = (scale.weight(), hosting.profile, hosting.mesh);
-        let config =
-            Config { me, seed: random()?, secret, entry, weight, profile, setup, mesh, remembered };
+        let config = Config {
+            me,
+            seed: random()?,
+            secret,
+            entry,
+            weight,
+            profile,
+            setup,
+            saved: None,
+            mesh,
+            remembered,
+        };
         let mut party = Party::new(mailbox.now(), config);
         let setups = hosting.data_dir.as_deref().map(SetupCache::in_folder);
         setups
@@ -219,7 +231,7 @@ impl<G: Game> Driver<G> {
         while let Some(action) = self.party.poll_action() {
             match action {
                 Action::Dial(contact) => self.transport.dial(&contact),
-                Action::HangUp(node) => self.transport.hang_up(node),
+                Action::HangUp(node) | Action::Rebuff(node) => self.transport.hang_up(node),
                 Action::Beacon(bytes) => self.multicast.beacon(&bytes),
                 Action::Query(bytes) => self.multicast.query(&bytes),
                 Action::Reply(to, bytes) => self.multicast.reply(to, &bytes),

@@ -3,7 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use zonemesh_core::hosting::party::{CodeError, Failure, TicketError};
+use zonemesh_core::hosting::{CodeError, Failure, TicketError};
 
 /// Why a node can't start, or has stopped. Its text names the cause and what to do.
 #[derive(thiserror::Error)]

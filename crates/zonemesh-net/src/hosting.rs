@@ -4,9 +4,8 @@ use crate::{Error, Relay, WeightFactors, random};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use zonemesh_core::Replicated;
-use zonemesh_core::hosting::party::{
-    Code, Delivery, Entry, MAX_WEIGHT, MeshSettings, Rule, Secret, Ticket,
-};
+use zonemesh_core::hosting::party::{Delivery, Entry, MAX_WEIGHT, MeshSettings, Rule};
+use zonemesh_core::hosting::{Code, Secret, Ticket};
 use zonemesh_core::world::Profile;
 
 const MAX_RELAYS: usize = 8;
@@ -165,7 +164,7 @@ impl Hosting {
             }
             Way::Party(code) => (code.parse()?, Entry::FindOrOpen),
             Way::Join(text) if Ticket::resembles(text) => {
-                let Ticket { secret, members, relays } = text.parse()?;
+                let Ticket { secret, members, relays, .. } = text.parse()?;
                 let relays = self.relays_with(&relays)?;
                 return Ok(Admission { secret, entry: Entry::Join(members), code: None, relays });
             }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use tokio::task::JoinHandle;
 use zonemesh_core::NodeId;
 use zonemesh_core::hosting::Contact;
-use zonemesh_core::hosting::party::Secret;
+use zonemesh_core::hosting::Secret;
 
 /// The last byte is the version.
 const HEADER: &[u8] = b"zmm\x01";

@@ -5,7 +5,7 @@
 
 use crate::{Bot, Conditions, PlayerNo, Sim, Topology, Violation};
 use std::time::Duration;
-use zonemesh_core::hosting::party::Role;
+use zonemesh_core::hosting::Role;
 use zonemesh_core::world::Random;
 
 const STORM: Duration = Duration::from_secs(20);

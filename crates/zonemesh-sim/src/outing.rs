@@ -3,7 +3,8 @@
 use crate::mobility::Scenario;
 use crate::{Airtime, Bot, PlayerNo, Sim, Topology, Violation};
 use std::time::Duration;
-use zonemesh_core::hosting::party::{MeshSettings, Role};
+use zonemesh_core::hosting::Role;
+use zonemesh_core::hosting::party::MeshSettings;
 use zonemesh_core::world::Random;
 
 /// Nodes move, and are looked at, this often.

@@ -12,9 +12,9 @@ use crate::radio::Radio;
 use crate::{Bot, World};
 use engine::Queue;
 use std::time::Duration;
-use zonemesh_core::hosting::party::{
-    Config, Entry, MeshSettings, Notice, Party, Phase, Secret, Status,
-};
+use zonemesh_core::hosting::party::{Config, Entry, MeshSettings, Party};
+use zonemesh_core::hosting::{Endpoint, Participant};
+use zonemesh_core::hosting::{Notice, Phase, Secret, Status};
 use zonemesh_core::stream::{Scene, View};
 use zonemesh_core::world::Random;
 use zonemesh_core::zone::{Intent, NotSent};
@@ -139,6 +139,7 @@ impl<G: Game> Sim<G> {
             weight,
             profile: machine.profile.clone(),
             setup: self.setup.clone(),
+            saved: None,
             mesh: self.mesh,
             remembered: Vec::new(),
         };

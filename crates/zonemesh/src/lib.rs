@@ -15,8 +15,10 @@
 
 pub use zonemesh_core::hosting::Mismatch;
 pub use zonemesh_core::hosting::party::{
-    CodeError, Delivery, Failure, MAX_PLAYERS, Member, Mesh, MeshSettings, Notice, PaperOptions,
-    Phase, Role, Rule, Station, Status, TicketError, UnknownRule,
+    Delivery, MAX_PLAYERS, Mesh, MeshSettings, PaperOptions, Rule, Station, UnknownRule,
+};
+pub use zonemesh_core::hosting::{
+    CodeError, Failure, Member, Notice, Phase, Role, Status, TicketError,
 };
 pub use zonemesh_core::stream::{Departure, Scene, View};
 pub use zonemesh_core::world::{

@@ -2,7 +2,7 @@
 //!
 //! Every item of a list takes at least a bit, so a claimed length is bounded by the message.
 
-use super::{BitReader, BitWriter, Decoded, Format, Lens, Malformed, Replicated, Visitor};
+use super::{BitReader, BitWriter, Decoded, Format, Layout, Lens, Malformed, Replicated, Visitor};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::ops::IndexMut;
 
@@ -58,12 +58,11 @@ fn read_edits<T: Replicated>(
 
 /// The methods that are alike for everything that iterates over items of `T`.
 macro_rules! items {
-    ($name:expr) => {
+    ($layout:expr) => {
         const HAS_PRIVATE: bool = T::HAS_PRIVATE;
 
-        fn describe(format: Format, out: &mut String) {
-            out.push_str(&format!("[{}]", $name));
-            T::describe(format, out);
+        fn layout(format: Format) -> Layout {
+            $layout(Box::new(T::layout(format)))
         }
 
         #[inline]
@@ -90,7 +89,7 @@ macro_rules! items {
 }
 
 impl<T: Replicated, const N: usize> Replicated for [T; N] {
-    items!(N);
+    items!(|item| Layout::Array(N, item));
 
     fn blank() -> Self {
         std::array::from_fn(|_| T::blank())
@@ -126,7 +125,7 @@ impl<T: Replicated, const N: usize> Replicated for [T; N] {
 macro_rules! lists {
     ($($list:ident),*) => {$(
         impl<T: Replicated> Replicated for $list<T> {
-            items!("");
+            items!(Layout::List);
 
             fn blank() -> Self {
                 Self::new()
@@ -170,10 +169,9 @@ lists!(Vec, VecDeque);
 impl<K: Replicated + Ord, T: Replicated> Replicated for BTreeMap<K, T> {
     const HAS_PRIVATE: bool = T::HAS_PRIVATE;
 
-    fn describe(format: Format, out: &mut String) {
+    fn layout(format: Format) -> Layout {
         const { assert!(!K::HAS_PRIVATE, "a key can't have private fields: move them to the value") }
-        out.push_str("map");
-        <(K, T)>::describe(format, out);
+        Layout::Map(Box::new(Layout::of::<K>()), Box::new(T::layout(format)))
     }
 
     fn blank() -> Self {
@@ -227,8 +225,9 @@ impl<K: Replicated + Ord, T: Replicated> Replicated for BTreeMap<K, T> {
 }
 
 impl<K: Replicated + Ord> Replicated for BTreeSet<K> {
-    fn describe(format: Format, out: &mut String) {
-        BTreeMap::<K, ()>::describe(format, out);
+    fn layout(_: Format) -> Layout {
+        const { assert!(!K::HAS_PRIVATE, "a set's items can't have private fields") }
+        Layout::Set(Box::new(Layout::of::<K>()))
     }
 
     fn blank() -> Self {

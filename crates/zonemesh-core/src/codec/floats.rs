@@ -1,7 +1,7 @@
 //! Floats and glam's vectors. A float travels as a whole number of steps, as its `Format` says.
 
 use super::bits::low_bits;
-use super::{BitReader, BitWriter, Decoded, Format, Lens, Replicated, Visitor};
+use super::{BitReader, BitWriter, Decoded, Format, Layout, Lens, Replicated, Visitor};
 use glam::{IVec2, IVec3, Quat, UVec2, Vec2, Vec3, Vec4};
 use std::collections::{BTreeMap, VecDeque};
 use std::f64::consts::TAU;
@@ -58,8 +58,8 @@ macro_rules! floats {
         }
 
         impl Replicated for $ty {
-            fn describe(format: Format, out: &mut String) {
-                out.push_str(&format!("{} {format:?}", stringify!($ty)));
+            fn layout(format: Format) -> Layout {
+                Layout::Float { bits: <$signed>::BITS, format }
             }
 
             #[inline]
@@ -145,8 +145,8 @@ pub(super) fn shortest_turn(steps: i64, bits: u8) -> i64 {
 macro_rules! vectors {
     ($($ty:ty = $array:ty),*) => {$(
         impl Replicated for $ty {
-            fn describe(format: Format, out: &mut String) {
-                <$array>::describe(format, out);
+            fn layout(format: Format) -> Layout {
+                <$array>::layout(format)
             }
 
             #[inline]

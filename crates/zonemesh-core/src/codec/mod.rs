@@ -4,23 +4,32 @@
 //! every copy of it is equal. Reading never panics, and allocates in proportion to its input.
 
 mod bits;
+mod blob;
 mod collections;
+mod conversion;
 mod floats;
+mod layout;
 mod pose;
 mod scalars;
 #[cfg(test)]
 mod tests;
+mod value;
 mod visitor;
 mod wrappers;
 
 pub use bits::{BitReader, BitWriter, Decoded, Malformed};
 pub use floats::{takes_angle, takes_precision};
+pub use layout::{FieldLayout, Layout};
 pub use pose::{Motion, Place, Placement, Pose};
+pub use value::{Misfit, Value};
 pub use visitor::Visitor;
 
+pub(crate) use blob::Blob;
+pub(crate) use layout::layout_hash;
 pub(crate) use visitor::{Leaf, fields_of};
 
 use glam::Vec2;
+use serde::{Deserialize, Serialize};
 
 /// A value that travels between nodes. Derive it; the methods are not for calling by hand.
 ///
@@ -66,9 +75,9 @@ pub trait Replicated: Clone + Send + Sync + 'static {
     #[doc(hidden)]
     const PLACED: bool = false;
 
-    /// Appends the layout, so that two builds can be compared.
+    /// The type's shape, by which two builds are compared and an old save is read.
     #[doc(hidden)]
-    fn describe(format: Format, out: &mut String);
+    fn layout(format: Format) -> Layout;
 
     /// What stands in for a field that may not be seen.
     #[doc(hidden)]
@@ -150,7 +159,7 @@ pub trait Replicated: Clone + Send + Sync + 'static {
 }
 
 /// How the floats in a field are rounded.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Format {
     /// Not at all.
     Exact,
@@ -239,13 +248,6 @@ pub(crate) fn has_press<T: Replicated>(input: &T) -> bool {
     let mut held = input.clone();
     held.release();
     !held.same(input, Lens::ALL)
-}
-
-/// A hash of a type's layout.
-pub(crate) fn layout_hash<T: Replicated>() -> u64 {
-    let mut layout = String::new();
-    T::describe(Format::Exact, &mut layout);
-    short_hash(blake3::hash(layout.as_bytes()))
 }
 
 pub(crate) fn short_hash(hash: blake3::Hash) -> u64 {

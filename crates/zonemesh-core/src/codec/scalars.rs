@@ -1,12 +1,12 @@
 //! Integers, `bool`, `char` and `String`. An integer's change is its difference.
 
-use super::{BitReader, BitWriter, Decoded, Format, Lens, Malformed, Replicated};
+use super::{BitReader, BitWriter, Decoded, Format, Layout, Lens, Malformed, Replicated};
 
 /// The methods that are alike for every type compared with `==`.
 macro_rules! plain {
-    ($name:expr) => {
-        fn describe(_: Format, out: &mut String) {
-            out.push_str($name);
+    ($layout:expr) => {
+        fn layout(_: Format) -> Layout {
+            $layout
         }
 
         #[inline]
@@ -24,7 +24,7 @@ macro_rules! plain {
 macro_rules! integers {
     ($code:ident as $wide:ty: $($ty:ty),*) => {$(
         impl Replicated for $ty {
-            plain!(stringify!($ty));
+            plain!(Layout::Integer { signed: Self::MIN != 0, bits: Self::BITS });
 
             #[inline]
             fn write(&self, _: Format, _: Lens, out: &mut BitWriter) {
@@ -62,7 +62,7 @@ integers!(number as u64: u8, u16, u32, u64, usize);
 integers!(signed as i64: i8, i16, i32, i64, isize);
 
 impl Replicated for () {
-    plain!("()");
+    plain!(Layout::Tuple(Vec::new()));
 
     fn write(&self, _: Format, _: Lens, _: &mut BitWriter) {}
 
@@ -72,7 +72,7 @@ impl Replicated for () {
 }
 
 impl Replicated for bool {
-    plain!("bool");
+    plain!(Layout::Bool);
 
     #[inline]
     fn write(&self, _: Format, _: Lens, out: &mut BitWriter) {
@@ -100,7 +100,7 @@ impl Replicated for bool {
 }
 
 impl Replicated for char {
-    plain!("char");
+    plain!(Layout::Char);
 
     fn write(&self, _: Format, _: Lens, out: &mut BitWriter) {
         out.number((*self).into());
@@ -112,7 +112,7 @@ impl Replicated for char {
 }
 
 impl Replicated for String {
-    plain!("String");
+    plain!(Layout::Text);
 
     fn write(&self, _: Format, _: Lens, out: &mut BitWriter) {
         out.count(self.len());

@@ -1,7 +1,7 @@
 //! `Option`, `Box` and tuples.
 
 use super::{
-    BitReader, BitWriter, Decoded, Format, Lens, Placement, Pose, Replicated, Visitor,
+    BitReader, BitWriter, Decoded, Format, Layout, Lens, Placement, Pose, Replicated, Visitor,
     merge_variant, read_if_changed, write_if_changed,
 };
 use glam::Vec2;
@@ -10,9 +10,8 @@ impl<T: Replicated> Replicated for Option<T> {
     const HAS_PRIVATE: bool = T::HAS_PRIVATE;
     const PLACED: bool = T::PLACED;
 
-    fn describe(format: Format, out: &mut String) {
-        out.push('?');
-        T::describe(format, out);
+    fn layout(format: Format) -> Layout {
+        Layout::Maybe(Box::new(T::layout(format)))
     }
 
     fn blank() -> Self {
@@ -102,8 +101,8 @@ impl<T: Replicated> Replicated for Box<T> {
     const HAS_PRIVATE: bool = T::HAS_PRIVATE;
     const PLACED: bool = T::PLACED;
 
-    fn describe(format: Format, out: &mut String) {
-        T::describe(format, out);
+    fn layout(format: Format) -> Layout {
+        T::layout(format)
     }
 
     fn blank() -> Self {
@@ -173,10 +172,8 @@ macro_rules! tuples {
         impl<$($ty: Replicated),*> Replicated for ($($ty,)*) {
             const HAS_PRIVATE: bool = $($ty::HAS_PRIVATE)|*;
 
-            fn describe(format: Format, out: &mut String) {
-                out.push('(');
-                $($ty::describe(format, out); out.push(',');)*
-                out.push(')');
+            fn layout(format: Format) -> Layout {
+                Layout::Tuple(vec![$($ty::layout(format)),*])
             }
 
             fn blank() -> Self {

@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// Raised with each change to the wire format. The hello that carries it never changes.
-const PROTOCOL: u32 = 2;
+const PROTOCOL: u32 = 3;
 const SHOWN_BYTES: usize = 64;
 
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Signature {
     protocol: u32,
     name: Label,
@@ -19,7 +19,7 @@ pub(crate) struct Signature {
 }
 
 /// The start of a text, to show, and a hash of the whole, to compare.
-#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Label(String, u64);
 
 impl Label {
@@ -37,7 +37,7 @@ impl fmt::Display for Label {
 
 /// How another node's build of the game differs from this one.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("another node runs a different build ({}); all players need the same one", .0.join("; "))]
+#[error("another node runs a different build ({}); all need the same one", .0.join("; "))]
 pub struct Mismatch(Vec<String>);
 
 impl Signature {

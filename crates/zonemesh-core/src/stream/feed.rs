@@ -18,6 +18,8 @@ use std::collections::VecDeque;
 const HEADER: usize = 4;
 /// A whole number of words, which can be copied as they are.
 const PAYLOAD: usize = (MAX_DATAGRAM - HEADER) / 8 * 8;
+/// What the feeds between servers leave for naming their zones.
+const ENVELOPE: usize = 24;
 /// The most segments in flight: as many as one acknowledgement can describe.
 const WINDOW: usize = 64;
 pub(crate) const MAX_MESSAGE: usize = 256 << 20;
@@ -83,6 +85,11 @@ impl<'a> Segment<'a> {
             seq: first.wrapping_add(n as u16),
             payload,
         })
+    }
+
+    /// Whether it ends a message.
+    pub fn is_last(&self) -> bool {
+        self.flags & LAST != 0
     }
 
     pub fn is_repeat(&self) -> bool {

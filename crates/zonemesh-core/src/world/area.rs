@@ -6,11 +6,13 @@
 use super::ledger::{Attachment, Mail, Space};
 use super::{
     Audience, CellId, Charter, EntityId, Game, HostGrid, Index, Memory, Note, Random, Realm, Rules,
-    Slot, SpaceId, TickNo, tick_period,
+    Site, Slot, SpaceId, TickNo, tick_period,
 };
 use crate::Replicated;
 use crate::codec::{Place, to_bytes};
 use glam::Vec2;
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// The most entities in a zone, and the most effects and the most other deeds in one tick.
@@ -24,6 +26,8 @@ const MAX_EVENT_BYTES: usize = 16 << 10;
 pub(super) struct Past<'a, G: Game> {
     pub charter: &'a Charter,
     pub spaces: &'a [Option<Space>],
+    /// The places of the spaces that aren't closing, made when first needed.
+    pub places: OnceCell<BTreeMap<SpaceId, u16>>,
     pub rules: &'a [Option<Arc<Rules<G>>>],
     pub grid: &'a HostGrid<G::Entity>,
     pub index: &'a Index,
@@ -39,6 +43,13 @@ pub(super) struct Past<'a, G: Game> {
 pub(super) type Located<'a, E> = (CellId, u32, &'a Slot<E, Note>);
 
 impl<'a, G: Game> Past<'a, G> {
+    /// A space that can be entered.
+    pub fn site(&self, id: SpaceId) -> Option<Site> {
+        let all = (0..=u16::MAX).zip(self.spaces);
+        let open = all.filter_map(|(place, space)| Some((space.filter(|s| !s.closing)?.id, place)));
+        self.places.get_or_init(|| open.collect()).get(&id).map(|&place| Site { id, place })
+    }
+
     #[inline]
     pub fn find(&self, id: EntityId) -> Option<Located<'a, G::Entity>> {
         let (cell, place, index) = self.index.locate(self.grid, id)?;
@@ -51,19 +62,19 @@ impl<'a, G: Game> Past<'a, G> {
 pub(super) struct Actor {
     pub id: EntityId,
     pub centre: Option<Vec2>,
-    pub space: SpaceId,
+    pub space: Site,
 }
 
 /// What a hook has asked for, to be carried out at the end of the tick.
 pub(super) enum Order<G: Game> {
     Sleep(TickNo),
     Teleport,
-    Enter(SpaceId),
+    Enter(Site),
     Attach(Option<Attachment>),
     Watch(Option<EntityId>),
     Control(Option<EntityId>),
     /// With the space's rules, or why it doesn't open.
-    Open(SpaceId, Result<Arc<Rules<G>>, String>),
+    Open(Site, Result<Arc<Rules<G>>, String>),
     Close(SpaceId),
     Emit(Audience, G::Event),
     EmitNear(f32, G::Event),
@@ -72,12 +83,11 @@ pub(super) enum Order<G: Game> {
 /// What hooks have done in this tick.
 pub(super) struct Deeds<G: Game> {
     pub next_id: EntityId,
-    pub spaces_opened: u32,
     /// The spaces that were opened in this tick, in order of place.
-    pub opening: Vec<(SpaceId, Arc<Rules<G>>)>,
+    pub opening: Vec<(Site, Arc<Rules<G>>)>,
     /// How many spaces have opened each other to get to the hook that is running.
     pub depth: usize,
-    pub spawns: Vec<(EntityId, SpaceId, G::Entity)>,
+    pub spawns: Vec<(EntityId, Site, G::Entity)>,
     pub mail: Vec<Mail<G::Effect>>,
     pub offers: Vec<Mail<G::Effect>>,
     pub orders: Vec<(Actor, Order<G>)>,
@@ -86,9 +96,14 @@ pub(super) struct Deeds<G: Game> {
 pub(super) type Savepoint = [usize; 5];
 
 impl<G: Game> Deeds<G> {
-    pub fn new(next_id: EntityId, spaces_opened: u32) -> Self {
+    pub fn new(next_id: EntityId) -> Self {
         let (opening, spawns, mail, offers, orders) = Default::default();
-        Self { next_id, spaces_opened, opening, depth: 0, spawns, mail, offers, orders }
+        Self { next_id, opening, depth: 0, spawns, mail, offers, orders }
+    }
+
+    pub fn new_id(&mut self) -> EntityId {
+        let next = self.next_id.next();
+        std::mem::replace(&mut self.next_id, next)
     }
 
     #[inline]
@@ -222,14 +237,14 @@ impl<'a, G: Game> Area<'a, G> {
     pub fn spawn(&mut self, entity: G::Entity) -> EntityId {
         let count = self.past.index.homes.len() + self.deeds.spawns.len();
         assert!(count < MAX_ENTITIES, "a zone holds at most {MAX_ENTITIES} entities");
-        let id = self.deeds.next_id;
-        self.deeds.next_id = id.next();
+        let id = self.deeds.new_id();
         self.deeds.spawns.push((id, self.actor.space, entity));
         id
     }
 
     /// Sends an effect, at any distance. It arrives in the next tick and wakes its target. If the
-    /// target is gone by then, it comes back in [`Tick::returned`](super::Tick::returned).
+    /// target is gone by then, it comes back in [`Tick::returned`](super::Tick::returned). One for
+    /// an avatar that is [put away](Game::KEEP) waits for its player, behind up to 1,023 others.
     #[track_caller]
     pub fn send(&mut self, to: EntityId, effect: G::Effect) {
         let mail = self.address(to, effect);
@@ -299,15 +314,20 @@ impl<'a, G: Game> Area<'a, G> {
 
     /// The space that this entity is in.
     pub fn space(&self) -> SpaceId {
-        self.actor.space
+        self.actor.space.id
     }
 
     /// Whether a space can be entered. A prediction knows only of the first space and its own.
     pub fn is_open(&self, space: SpaceId) -> bool {
-        let known = self.past.spaces.get(usize::from(space.place)).copied().flatten();
-        space == SpaceId::FIRST
-            || known.is_some_and(|known| known.id == space && !known.closing)
-            || self.deeds.opening.iter().any(|(id, _)| *id == space)
+        self.site(space).is_some()
+    }
+
+    fn site(&self, id: SpaceId) -> Option<Site> {
+        let opening = || self.deeds.opening.iter().map(|(site, _)| *site).find(|s| s.id == id);
+        (id == SpaceId::FIRST)
+            .then_some(Site::FIRST)
+            .or_else(|| self.past.site(id))
+            .or_else(opening)
     }
 
     /// Opens a space with rules and a grid of its own, which is populated in this tick. If its
@@ -322,14 +342,13 @@ impl<'a, G: Game> Area<'a, G> {
             .skip(1)
             .find(|place| !taken(place))
             .expect("at most 65,536 spaces may be open");
-        self.deeds.spaces_opened += 1;
-        let space = SpaceId { place, serial: self.deeds.spaces_opened };
+        let space = Site { id: SpaceId(self.deeds.new_id()), place };
         if !self.is_prediction() {
             let rules = self.build(setup);
             self.deeds.opening.extend(rules.iter().map(|rules| (space, rules.clone())));
             self.order(Order::Open(space, rules));
         }
-        space
+        space.id
     }
 
     fn build(&self, setup: G::Setup) -> Result<Arc<Rules<G>>, String> {
@@ -350,7 +369,7 @@ impl<'a, G: Game> Area<'a, G> {
 
     /// Moves this entity to another space. Returns false, and does nothing, if that isn't open.
     pub fn enter(&mut self, space: SpaceId) -> bool {
-        self.is_open(space).then(|| self.order(Order::Enter(space))).is_some()
+        self.site(space).map(|site| self.order(Order::Enter(site))).is_some()
     }
 }
 

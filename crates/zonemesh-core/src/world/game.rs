@@ -2,6 +2,7 @@
 
 use super::{Area, Bodies, Deal, Joining, Tick, Visibility};
 use crate::Replicated;
+use crate::codec::Value;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -18,7 +19,8 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// types are the same.
     const NAME: &'static str;
 
-    /// Change it when the rules change, so that old builds are turned away.
+    /// Change it when the rules change, so that old builds are turned away. A build refuses a save
+    /// whose version has higher numbers in it than its own.
     const VERSION: &'static str = "0";
 
     /// Ticks a second, from 10 to 60.
@@ -26,6 +28,10 @@ pub trait Game: Sized + Send + Sync + 'static {
 
     /// How long the avatar of a player who dropped waits for that player.
     const LINGER: Duration = Duration::from_secs(10);
+
+    /// Where the avatar of a player who leaves is put away until the player returns. That needs
+    /// a player who can: one with a data folder, a password or a token.
+    const KEEP: Keep = Keep::Always;
 
     /// How far back [`Tick::as_seen`] may look, up to a second. It must cover a player's round
     /// trip and about 150 ms more. At zero, no history is kept.
@@ -96,13 +102,23 @@ pub trait Game: Sized + Send + Sync + 'static {
     /// The avatar's player has been silent for a second. Its input is the default from now on.
     fn dropped(&self, avatar: &mut Self::Entity, area: &mut Area<Self>) {}
 
-    /// The avatar's player is back: after dropping, after a restart, or from a world that lost
-    /// a merge.
+    /// The avatar's player is back: after dropping, after a restart, after the avatar was put
+    /// away, or from a world that lost a merge.
     fn returned(&self, avatar: &mut Self::Entity, player: &mut Joining<Self>) {}
 
-    /// The player quit, or stayed away for [`LINGER`](Self::LINGER). This runs once, and then
-    /// the avatar is removed.
+    /// The player quit, or stayed away for [`LINGER`](Self::LINGER), and is gone for good. This
+    /// runs once, and then the avatar is removed.
     fn left(&self, avatar: &Self::Entity, area: &mut Area<Self>) {}
+
+    /// Runs in place of [`left`](Self::left) for an avatar that is [kept](Self::KEEP). Then it
+    /// leaves the world, with what is attached to it.
+    fn put_away(&self, avatar: &mut Self::Entity, area: &mut Area<Self>) {}
+
+    /// Brings a value up to date that was saved by another version, or with other types.
+    ///
+    /// Fields are matched by name: a new one starts blank, and one that is gone is dropped. The
+    /// hook is for the rest, such as a renaming or a new field that shouldn't be zero.
+    fn migrate(old: &mut Old) {}
 
     /// An effect could neither arrive nor go back, because its target and its sender are gone.
     fn undelivered(&self, effect: &Self::Effect, area: &mut Area<Self>) {}
@@ -123,6 +139,40 @@ pub trait Game: Sized + Send + Sync + 'static {
     }
 }
 
+/// Where avatars are kept for players who have left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keep {
+    /// In parties and on dedicated servers.
+    Always,
+    /// Only on dedicated servers.
+    OnServers,
+    /// Nowhere.
+    Never,
+}
+
+/// A value from an old save, for [`Game::migrate`].
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Old<'a> {
+    /// The [`Game::VERSION`] that saved it.
+    pub version: &'a str,
+    /// Which of the game's types it is to become.
+    pub kind: OldKind,
+    /// The value, to be changed in place.
+    pub value: Value,
+}
+
+/// The types of a game that are saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum OldKind {
+    /// [`Game::Entity`].
+    Entity,
+    /// [`Game::Effect`].
+    Effect,
+    /// [`Game::Setup`].
+    Setup,
+}
+
 pub(crate) const fn tick_period<G: Game>() -> Duration {
     const { assert!(10 <= G::TICK_HZ && G::TICK_HZ <= 60, "TICK_HZ must be from 10 to 60") }
     Duration::from_micros(1_000_000 / G::TICK_HZ as u64)
@@ -135,9 +185,10 @@ pub(crate) const fn ticks_in<G: Game>(span: Duration) -> u64 {
 
 /// Why a player may not join. The player is told.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
 pub enum Refusal {
     /// Every place is taken.
-    #[error("the party is full ({limit} players); try again when somebody has left")]
+    #[error("the game is full ({limit} players); try again when somebody has left")]
     Full {
         /// How many players fit.
         limit: usize,
@@ -145,6 +196,18 @@ pub enum Refusal {
     /// The game's own reason, in words for the player.
     #[error("the game refused this player: {0:?}")]
     Game(String),
+    /// The server wants a password or a token, or didn't accept the one given.
+    #[error("the server refused the login: {}", .0.escape_debug())]
+    Login(String),
+    /// The account is banned, or not on the allow list.
+    #[error("the server doesn't let this account in: {}", .0.escape_debug())]
+    Barred(String),
+    /// An account has one session at a time, and a later one has begun.
+    #[error("this account is now playing somewhere else")]
+    Replaced,
+    /// The account's saved avatar can't be opened. It is left as it is.
+    #[error("the server can't open this player's saved avatar: {}", .0.escape_debug())]
+    Save(String),
 }
 
 impl Refusal {
@@ -156,7 +219,11 @@ impl Refusal {
     }
 
     pub(crate) fn shortened(mut self) -> Self {
-        if let Self::Game(reason) = &mut self {
+        if let Self::Game(reason)
+        | Self::Login(reason)
+        | Self::Barred(reason)
+        | Self::Save(reason) = &mut self
+        {
             reason.truncate(reason.floor_char_boundary(Self::MAX_REASON_BYTES));
         }
         self

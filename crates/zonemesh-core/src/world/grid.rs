@@ -4,7 +4,7 @@
 //! theirs. So two copies of a cell list the same entities in the same places, and the stream
 //! needs no ids for them. Only cells with entities exist, which makes empty country free.
 
-use super::EntityId;
+use super::{EntityId, Rect};
 use crate::Replicated;
 use crate::codec::Motion;
 use glam::Vec2;
@@ -54,7 +54,7 @@ impl Realm {
 }
 
 /// A square of the ground plane. Neighbours in a row have consecutive ids.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Replicated)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Replicated)]
 pub(crate) struct CellId(u64);
 
 const AXIS_BITS: u32 = 23;
@@ -86,6 +86,12 @@ impl CellId {
 
     pub fn row(self) -> i32 {
         (self.0 >> AXIS_BITS & ((1 << AXIS_BITS) - 1)) as i32 - AXIS_LIMIT - 1
+    }
+
+    /// Its column and row, unless it is the cell of entities that have no position.
+    #[inline]
+    pub fn square(self) -> Option<[i32; 2]> {
+        (self != self.realm().global()).then(|| [self.column(), self.row()])
     }
 
     #[inline]
@@ -125,6 +131,20 @@ impl Geometry {
     pub fn cell_of<E: Replicated>(&self, realm: Realm, entity: &E) -> CellId {
         let cell_at = |at: Vec2| realm.cell(self.line(at.x.into()), self.line(at.y.into()));
         entity.position().map_or(realm.global(), cell_at)
+    }
+
+    /// The cells within this many cells' widths of a point.
+    pub fn around(&self, at: Vec2, cells: f32) -> Rect {
+        let line =
+            |metres: f32, cells: f32| self.line(f64::from(metres) + f64::from(cells) * self.cell_m);
+        Rect {
+            low: at.to_array().map(|v| line(v, -cells)),
+            high: at.to_array().map(|v| line(v, cells) + 1),
+        }
+    }
+
+    pub fn cell_m(&self) -> f32 {
+        self.cell_m as f32
     }
 
     /// How many cells' widths lie between a point and a cell.
@@ -260,6 +280,11 @@ impl<E, N> Grid<E, N> {
 
     pub fn get(&self, cell: CellId, id: EntityId) -> Option<&Slot<E, N>> {
         self.locate(cell, id).map(|(place, index)| &self.cells[place].slots[index])
+    }
+
+    /// The entity at a place in a cell that exists.
+    pub fn at(&self, cell: CellId, index: u32) -> &Slot<E, N> {
+        &self.cells[self.ids.partition_point(|&id| id < cell)].slots[index as usize]
     }
 
     pub fn get_mut(&mut self, cell: CellId, id: EntityId) -> Option<&mut Slot<E, N>> {

@@ -75,3 +75,9 @@ fn install_hook() {
         _ => outer(info),
     }));
 }
+
+/// Runs a game's code outside a tick.
+pub(crate) fn run_hook(hook: impl FnOnce()) -> Result<(), String> {
+    prepare();
+    run(hook)
+}

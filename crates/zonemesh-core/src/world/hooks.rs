@@ -97,7 +97,8 @@ pub struct Joining<'a, G: Game> {
 }
 
 impl<'a, G: Game> Joining<'a, G> {
-    /// The player's key, which stays the same if its node keeps its identity.
+    /// The player's account. It is the key of its node, unless a server knows the player by a
+    /// password or a token.
     pub fn player(&self) -> NodeId {
         self.player
     }
@@ -159,7 +160,7 @@ impl<'a, G: Game> Bodies<'a, G> {
     /// spawned in it come in the next.
     pub fn entities(&self) -> Vec<(EntityId, &'a G::Entity)> {
         let grid = self.area.past.grid;
-        let slots = grid.places(&Realm::whole(self.space().place)).flat_map(|place| {
+        let slots = grid.places(&Realm::whole(self.actor.space.place)).flat_map(|place| {
             (0..)
                 .zip(&grid.cells[place].slots)
                 .map(move |(index, slot)| ((grid.ids[place], index), slot))
@@ -170,7 +171,7 @@ impl<'a, G: Game> Bodies<'a, G> {
         all
     }
 
-    /// Replaces one of them.
+    /// Replaces one of them. In a fleet, one that another zone runs stays as it is.
     pub fn set(&mut self, id: EntityId, entity: G::Entity) {
         self.edits.push((id, entity));
     }

@@ -27,6 +27,16 @@ impl fmt::Display for NodeId {
     }
 }
 
+/// Reads what `Display` writes, in either letter case.
+impl std::str::FromStr for NodeId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let bytes = data_encoding::HEXLOWER_PERMISSIVE.decode(text.as_bytes()).ok();
+        bytes.and_then(|bytes| bytes.try_into().ok()).map(Self).ok_or("a key has 64 hex digits")
+    }
+}
+
 impl fmt::Debug for NodeId {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{self:.8}")
@@ -38,6 +48,18 @@ impl fmt::Debug for NodeId {
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Replicated,
 )]
 pub struct Epoch(pub u32);
+
+/// Names one zone of a fleet. A party has only the first.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Replicated,
+)]
+pub struct ZoneId(pub u16);
+
+impl ZoneId {
+    /// The zone that a world opens with. Players come in by it, and it has the first space's
+    /// entities that have no position.
+    pub const FIRST: Self = Self(0);
+}
 
 /// The number of a tick. A new owner may run a number again, under its own epoch.
 #[derive(
@@ -94,6 +116,22 @@ impl EntityId {
     pub const fn to_bits(self) -> u64 {
         self.0
     }
+
+    /// The id that [`to_bits`](Self::to_bits) gave this number for.
+    pub const fn from_bits(bits: u64) -> Self {
+        Self(bits)
+    }
+}
+
+/// Reads what `Display` writes.
+impl std::str::FromStr for EntityId {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let parts = text.split_once('.').and_then(|(a, b)| a.parse().ok().zip(b.parse().ok()));
+        let id = parts.map(|(epoch, serial): (u64, u64)| Self(epoch << SERIAL_BITS | serial));
+        id.filter(|id| Some(id.parts()) == parts).ok_or("an entity's id looks like 1.42")
+    }
 }
 
 /// The epoch that made the entity, a dot, and its serial number within that epoch.
@@ -112,7 +150,9 @@ impl fmt::Debug for EntityId {
 
 mod wire {
     use super::{EntityId, SERIAL_BITS};
-    use crate::codec::{BitReader, BitWriter, Decoded, Format, Lens, Replicated};
+    use crate::codec::{
+        BitReader, BitWriter, Decoded, FieldLayout, Format, Layout, Lens, Replicated,
+    };
 
     impl EntityId {
         /// Writes an id in few bits, if it is close to `last`.
@@ -131,8 +171,9 @@ mod wire {
 
     /// The two parts are small numbers, though the whole is a large one.
     impl Replicated for EntityId {
-        fn describe(_: Format, out: &mut String) {
-            out.push_str("EntityId");
+        fn layout(format: Format) -> Layout {
+            let part = |name| FieldLayout::of::<u64>(name, "id", format);
+            Layout::variants([("", vec![part("epoch"), part("serial")])])
         }
 
         fn blank() -> Self {

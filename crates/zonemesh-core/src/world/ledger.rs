@@ -2,7 +2,9 @@
 //!
 //! It is replicated to standbys by the same codec as entities, so nothing can be left behind.
 
-use super::{EntityId, Game, NodeId, SetupKey, SpaceId, TickNo};
+use super::post::{Journey, Origin, Post};
+use super::vault::VaultChange;
+use super::{EntityId, Game, NodeId, SetupKey, SpaceId, TickNo, ZoneId};
 use crate::Replicated;
 use crate::codec::{from_bytes, has_press, layout_hash, to_bytes};
 use glam::Vec3;
@@ -32,7 +34,6 @@ pub(crate) struct Ledger<I, C, F, V> {
     /// Entities whose `think` panicked.
     pub benched: BTreeMap<EntityId, Bench>,
     pub spaces: Vec<Option<Space>>,
-    pub spaces_opened: u32,
     /// By child.
     pub attachments: BTreeMap<EntityId, Attachment>,
     /// Entities that fell asleep in the last tick, and until when; or that woke.
@@ -40,6 +41,11 @@ pub(crate) struct Ledger<I, C, F, V> {
     /// The events of the last tick.
     pub bulletins: Vec<Bulletin<V>>,
     pub last_event: u64,
+    pub vault_changes: Vec<VaultChange>,
+    /// Entities that became ghosts in the last tick, or ceased to be.
+    pub hauntings: Vec<(EntityId, bool)>,
+    /// Only a fleet's zones have one.
+    pub post: Option<Box<Post>>,
 }
 
 #[derive(Clone, Copy, Replicated)]
@@ -48,6 +54,8 @@ pub(crate) struct Space {
     pub setup: SetupKey,
     /// The next tick empties it.
     pub closing: bool,
+    /// The zone that runs it, unless the atlas says otherwise.
+    pub home: ZoneId,
 }
 
 #[derive(Clone, Copy, PartialEq, Replicated)]
@@ -65,6 +73,15 @@ pub(crate) struct Bulletin<V> {
     /// In order. `None` is everyone.
     pub seats: Option<Vec<u32>>,
     pub event: V,
+    /// Set if other zones post it too.
+    pub origin: Option<Origin>,
+}
+
+impl<V> Bulletin<V> {
+    #[inline]
+    pub fn is_for(&self, no: SeatNo) -> bool {
+        self.seats.as_ref().is_none_or(|seats| seats.binary_search(&no.0).is_ok())
+    }
 }
 
 /// A place in [`Ledger::seats`].
@@ -92,6 +109,16 @@ impl<I, C, F, V> Ledger<I, C, F, V> {
             seat.last_input = seat.last_input.saturating_add(1);
             seat.first_input = seat.last_input;
         }
+    }
+
+    /// A place that no seat has.
+    pub fn free_seat(&mut self) -> SeatNo
+    where
+        Seat<I, C>: Clone,
+    {
+        let free = self.seats.iter().position(Option::is_none).unwrap_or(self.seats.len());
+        self.seats.resize(self.seats.len().max(free + 1), None);
+        SeatNo(free as u32)
     }
 
     pub fn seat_of(&self, player: NodeId) -> Option<(SeatNo, &Seat<I, C>)> {
@@ -144,10 +171,12 @@ impl<I: Replicated, C: Replicated> Turn<I, C> {
     }
 }
 
+pub(crate) type SeatOf<G> = Seat<<G as Game>::Input, <G as Game>::Command>;
+
 /// One player's place in a world.
 #[derive(Clone, Replicated)]
 pub struct Seat<I, C> {
-    /// The player's key.
+    /// The player's account.
     pub player: NodeId,
     /// Differs each time that the player's node starts.
     pub session: u64,
@@ -168,6 +197,8 @@ pub struct Seat<I, C> {
     pub(crate) events_after: u64,
     pub(crate) away_since: Option<TickNo>,
     pub(crate) profile: Profile,
+    /// Set once it has crossed a border.
+    pub(crate) journey: Option<Box<Journey>>,
 }
 
 impl<I: Replicated + Default, C: Replicated> Seat<I, C> {
@@ -179,6 +210,22 @@ impl<I: Replicated + Default, C: Replicated> Seat<I, C> {
 }
 
 impl<I, C> Seat<I, C> {
+    /// The name that the player goes by.
+    pub fn name(&self) -> &str {
+        &self.profile.name
+    }
+
+    /// How often it has crossed a border.
+    pub fn crossings(&self) -> u64 {
+        self.journey.as_ref().map_or(0, |journey| journey.crossings)
+    }
+
+    /// What is added to this zone's numbers for events, to give those that the player knows.
+    #[inline]
+    pub(crate) fn event_offset(&self) -> u64 {
+        self.journey.as_ref().map_or(0, |journey| journey.event_offset)
+    }
+
     /// Whether an entity gets this player's input.
     pub(crate) fn steers(&self, id: EntityId) -> bool {
         self.avatar == id || self.controls == Some(id)
@@ -190,7 +237,10 @@ impl<I, C> Seat<I, C> {
 pub struct Profile {
     pub(crate) name: String,
     /// The hash of the value's layout, and its bytes.
-    brought: Option<(u64, Vec<u8>)>,
+    pub(crate) brought: Option<(u64, Vec<u8>)>,
+    pub(crate) is_lasting: bool,
+    /// In a fleet, the number of the login that it came by. A later one takes the seat.
+    pub(crate) login: u64,
 }
 
 impl Profile {
@@ -202,6 +252,11 @@ impl Profile {
     /// Sets the name.
     pub fn set_name(&mut self, name: impl Into<String>) {
         self.name = name.into();
+    }
+
+    /// Says that the player can come back under the same account, so its avatar is worth keeping.
+    pub fn set_lasting(&mut self) {
+        self.is_lasting = true;
     }
 
     /// Sets the value that [`Joining::brought`](super::Joining::brought) gives the game.

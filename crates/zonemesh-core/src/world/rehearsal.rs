@@ -3,10 +3,10 @@
 //! Only the player's own entities are awake in it. Their effects on others and their events go
 //! nowhere, so a turn can be run any number of times.
 
-use super::ledger::Attachment;
+use super::ledger::{Attachment, Space};
 use super::{
     Audience, Charter, EntityId, Epoch, Game, Note, Realm, Rules, Seat, Slot, SpaceId, Step,
-    TickNo, TurnOf, World,
+    TickNo, TurnOf, World, ZoneId,
 };
 use crate::Replicated;
 use crate::codec::Motion;
@@ -81,7 +81,13 @@ impl<G: Game> Rehearsal<G> {
             retinue.attachments.iter().filter(|(_, a)| cast.contains(&a.parent)).copied().collect();
         cast.extend(led.iter().map(|&(child, _)| child));
 
-        let mut world = World::with_space(Charter { seed, secret: [0; 32] }, space, rules.clone());
+        let mut world = World::empty(Charter { seed, secret: [0; 32] });
+        // The first space keeps its place, though nothing is known of it.
+        let place = u16::from(space != SpaceId::FIRST);
+        let own = Space { id: space, setup: rules.key, closing: false, home: ZoneId::FIRST };
+        (world.ledger.spaces, world.rules) = (vec![None; place.into()], vec![None; place.into()]);
+        world.ledger.spaces.push(Some(own));
+        world.rules.push(Some(rules.clone()));
         let mut arrivals: Vec<_> = entities
             .map(|(id, state)| {
                 let slot = Slot {
@@ -90,7 +96,7 @@ impl<G: Game> Rehearsal<G> {
                     motion: Motion::default(),
                     note: Note::default(),
                 };
-                (rules.geometry.cell_of(Realm::new(space.place, false), state), slot)
+                (rules.geometry.cell_of(Realm::new(place, false), state), slot)
             })
             .collect();
         arrivals.sort_unstable_by_key(|(cell, slot)| (*cell, slot.id));

@@ -1,11 +1,14 @@
-//! One tick, in this order: effects arrive and entities think, exchanges are settled, physics
-//! runs, players come and go, hooks' orders are carried out, and what changed is rounded.
+//! One tick, in this order: effects arrive and entities think, what other zones have sent comes in,
+//! exchanges are settled, physics runs, players come and go, hooks' orders are carried out, and what changed is rounded.
 //!
 //! Invariant: a hook that panics leaves no trace but its [`Fault`].
 
+mod arrivals;
 mod attachments;
 mod drafts;
 mod events;
+mod keeping;
+mod opening;
 mod orders;
 mod players;
 mod settle;
@@ -17,26 +20,71 @@ pub(crate) use players::{DROP_AFTER, News};
 
 use super::area::{Actor, Area, Deeds, Order, Past, Savepoint};
 use super::ledger::Mail;
+use super::post::{Errand, Locate};
 use super::{
-    Bodies, CellId, Deal, EntityId, Fault, Game, LedgerOf, NodeId, Note, Refusal, Rules, SeatNo,
-    Slot, SpaceId, Step, World, guard,
+    Bodies, CellId, Deal, EntityId, Fault, Game, Item, ItemOf, LedgerOf, NodeId, Note, Refusal,
+    Rules, SeatNo, Site, Slot, Step, Tidings, Whereabouts, World, ZoneId, guard,
 };
 use crate::Replicated;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 const MAX_FAULTS_PER_TICK: usize = 16;
-const PRUNE_EVERY: u64 = 128;
 
 /// What a tick has to tell, besides its step.
-#[derive(Default)]
-pub(crate) struct Outcome {
+pub(crate) struct Outcome<G: Game> {
     /// The answer to each join, and the end of each seat whose avatar couldn't be replaced.
     pub answers: Vec<(NodeId, Result<SeatNo, Refusal>)>,
+    /// Joins to bring up again in the next tick, and those of them that wait for the store.
+    pub deferred: Vec<News<G::Entity>>,
+    pub to_fetch: Vec<NodeId>,
+    /// Players who asked to join, and whose seats are for another zone to give.
+    pub misdirected: Vec<NodeId>,
+    /// Players whose seats have come from another zone.
+    pub arrived: Vec<NodeId>,
+    /// Entities that have.
+    pub immigrants: BTreeSet<EntityId>,
     pub faults: Vec<Fault>,
+    /// What hooks have for other zones.
+    pub(super) exports: BTreeMap<ZoneId, Vec<ItemOf<G>>>,
+    /// The entities that other zones have asked for.
+    pub(super) summonses: Vec<(ZoneId, Errand<G::Effect>)>,
 }
 
-struct Run<'a, G: Game> {
+impl<G: Game> Default for Outcome<G> {
+    fn default() -> Self {
+        let (
+            answers,
+            deferred,
+            to_fetch,
+            misdirected,
+            arrived,
+            immigrants,
+            faults,
+            exports,
+            summonses,
+        ) = Default::default();
+        Self {
+            answers,
+            deferred,
+            to_fetch,
+            misdirected,
+            arrived,
+            immigrants,
+            faults,
+            exports,
+            summonses,
+        }
+    }
+}
+
+impl<G: Game> Outcome<G> {
+    pub(super) fn export(&mut self, to: ZoneId, item: ItemOf<G>) {
+        self.exports.entry(to).or_default().push(item);
+    }
+}
+
+pub(super) struct Run<'a, G: Game> {
     past: &'a Past<'a, G>,
     ledger: &'a mut LedgerOf<G>,
     step: &'a mut Step<G::Entity>,
@@ -51,14 +99,19 @@ struct Run<'a, G: Game> {
     /// Entities that got a player's input, and were destroyed in this tick.
     bereft: Vec<(EntityId, SeatNo)>,
     /// Entities that jump in this tick, each with the space that it jumps to.
-    jumps: BTreeMap<EntityId, SpaceId>,
+    jumps: BTreeMap<EntityId, Site>,
     /// The rules of the spaces that were opened in this tick.
     opened: BTreeMap<u16, Arc<Rules<G>>>,
     /// The places of cells in which all turn out to sleep.
     calm: Vec<usize>,
     /// How many hooks other than `think` have run.
     calls: u64,
-    outcome: Outcome,
+    /// Entities that have come from another zone in this tick.
+    arrived: BTreeSet<EntityId>,
+    /// Players whose seats have ended in this tick, each with its avatar if that is kept.
+    vacated: BTreeMap<NodeId, Option<super::Kept>>,
+    locate: Locate<'a>,
+    outcome: Outcome<G>,
 }
 
 impl<G: Game> World<G> {
@@ -68,16 +121,67 @@ impl<G: Game> World<G> {
         news: Vec<News<G::Entity>>,
         max_players: usize,
         step: &mut Step<G::Entity>,
-    ) -> Outcome {
-        self.begin_tick();
+    ) -> Outcome<G> {
+        self.run_among((Tidings::default(), &|_| Whereabouts::Gone), news, max_players, step)
+    }
+
+    /// Like [`run`](Self::run), for a zone of a fleet.
+    pub(crate) fn run_among(
+        &mut self,
+        (mut tidings, locate): (Tidings<G::Entity>, Locate),
+        news: Vec<News<G::Entity>>,
+        max_players: usize,
+        step: &mut Step<G::Entity>,
+    ) -> Outcome<G> {
+        let mut outcome = Outcome::default();
+        self.begin_tick(tidings.skip_to);
+        let items = self.open_post(&mut tidings, &mut outcome);
+        let held = self.sort_mail(locate);
+        self.with_run((locate, outcome), step, |run| {
+            let past = run.past;
+            if past.tick.0 == 1 {
+                run.populate(Site::FIRST);
+            }
+            run.think_all();
+            run.deeds.mail.splice(..0, held);
+            items.into_iter().for_each(|(from, item)| run.take_in(from, item));
+            tidings.sightings.into_iter().for_each(|(id, sighting)| run.haunt(id, sighting));
+            std::mem::take(&mut run.deeds.offers).into_iter().for_each(|offer| run.exchange(offer));
+            for (place, space) in (0..=u16::MAX).zip(past.spaces) {
+                space.inspect(|space| run.physics(Site { id: space.id, place }));
+            }
+            if !past.is_rehearsal {
+                run.see_to_players(news, max_players);
+            }
+            run.carry_out_orders();
+        })
+    }
+
+    /// Works out the step for what `act` does.
+    pub(super) fn with_run(
+        &mut self,
+        (locate, outcome): (Locate, Outcome<G>),
+        step: &mut Step<G::Entity>,
+        act: impl FnOnce(&mut Run<G>),
+    ) -> Outcome<G> {
         let Self { charter, rules, grid, ledger, memory, index, is_rehearsal } = self;
         let (spaces, has_hidden) = (&ledger.spaces.clone(), !index.specials.is_empty());
-        let (is_rehearsal, tick) = (*is_rehearsal, ledger.tick);
-        let past =
-            Past { charter, spaces, rules, grid, index, memory, has_hidden, is_rehearsal, tick };
+        let (is_rehearsal, tick, places) = (*is_rehearsal, ledger.tick, Default::default());
+        let past = Past {
+            charter,
+            spaces,
+            places,
+            rules,
+            grid,
+            index,
+            memory,
+            has_hidden,
+            is_rehearsal,
+            tick,
+        };
         let mut run = Run {
             past: &past,
-            deeds: Deeds::new(ledger.next_id, ledger.spaces_opened),
+            deeds: Deeds::new(ledger.next_id),
             drafts: Drafts::new(std::mem::take(&mut step.changes)),
             ledger,
             step,
@@ -89,63 +193,21 @@ impl<G: Game> World<G> {
             opened: BTreeMap::new(),
             calm: Vec::new(),
             calls: 0,
-            outcome: Outcome::default(),
+            arrived: BTreeSet::new(),
+            vacated: BTreeMap::new(),
+            locate,
+            outcome,
         };
-        if tick.0 == 1 {
-            run.populate(SpaceId::FIRST);
-        }
-        run.think_all();
-        std::mem::take(&mut run.deeds.offers).into_iter().for_each(|offer| run.exchange(offer));
-        spaces.iter().flatten().for_each(|space| run.physics(space.id));
-        if !is_rehearsal {
-            run.see_to_players(news, max_players);
-        }
-        run.carry_out_orders();
+        act(&mut run);
         run.settle();
+        run.report_vacated();
 
-        let Run { opened, calm, outcome, .. } = run;
+        let Run { opened, calm, arrived, mut outcome, .. } = run;
+        outcome.immigrants = arrived;
         calm.into_iter().for_each(|place| self.grid.cells[place].calm = true);
         self.match_rules(&opened.into_values().collect::<Vec<_>>());
         self.grid.open(&step.arrivals);
         outcome
-    }
-
-    /// Clears what held for the last tick only, and wakes those whose time or mail has come.
-    fn begin_tick(&mut self) {
-        // A cell that empties is often filled again soon, and each change to the list of cells
-        // makes every player's frame look up its runs anew.
-        if self.ledger.tick.0.is_multiple_of(PRUNE_EVERY) {
-            self.grid.prune();
-        }
-        let (ledger, homes) = (&mut self.ledger, &self.index.homes);
-        ledger.tick = ledger.tick + 1;
-        ledger.benched.retain(|id, _| homes.contains_key(id));
-        ledger.naps.clear();
-        ledger.bulletins.clear();
-        ledger.seats.iter_mut().flatten().for_each(|seat| seat.births.clear());
-        for mail in &mut ledger.mail {
-            let benched =
-                ledger.benched.get(&mail.to).is_some_and(|bench| ledger.tick < bench.until);
-            mail.returning |= benched || !homes.contains_key(&mail.to);
-        }
-        if self.memory.sleepers.is_empty() {
-            return;
-        }
-        let due = self
-            .index
-            .alarms
-            .iter()
-            .take_while(|(until, _)| *until <= ledger.tick)
-            .map(|&(_, id)| id);
-        let called = ledger
-            .mail
-            .iter()
-            .map(Mail::addressee)
-            .filter(|id| self.memory.sleepers.contains_key(id));
-        for id in due.chain(called).collect::<Vec<_>>() {
-            self.edit_note(id, |note| note.asleep = false);
-            self.ledger.naps.push((id, None));
-        }
     }
 }
 
@@ -154,9 +216,29 @@ impl<'a, G: Game> Run<'a, G> {
         self.opened.get(&space).or_else(|| self.past.rules.get(usize::from(space))?.as_ref())
     }
 
-    fn space_of(&self, cell: CellId) -> SpaceId {
-        let space = self.past.spaces.get(usize::from(cell.realm().space())).copied().flatten();
-        space.map_or(SpaceId::FIRST, |space| space.id)
+    fn space_of(&self, cell: CellId) -> Site {
+        let place = cell.realm().space();
+        let space = self.past.spaces.get(usize::from(place)).copied().flatten();
+        space.map_or(Site::FIRST, |space| Site { id: space.id, place })
+    }
+
+    /// Whether another zone runs an entity that can be seen here.
+    fn is_ghost(&self, id: EntityId) -> bool {
+        self.past.memory.ghosts.contains(&id) && !self.arrived.contains(&id)
+    }
+
+    /// Tells every other zone.
+    fn broadcast(&mut self, item: impl Fn() -> ItemOf<G>) {
+        let others = self.ledger.post.iter().flat_map(|post| post.others());
+        others.for_each(|zone| self.outcome.export(zone, item()));
+    }
+
+    /// Asks the zone that runs a ghost to send it over.
+    fn summon(&mut self, errand: Errand<G::Effect>) {
+        match (self.locate)(errand.parties().1) {
+            Whereabouts::In(zone) => self.outcome.export(zone, Item::Summons(errand)),
+            _ => self.deeds.mail.extend(errand.refused()),
+        }
     }
 
     /// Runs a hook other than `think`.
@@ -174,14 +256,16 @@ impl<'a, G: Game> Run<'a, G> {
         result.map_err(|message| self.fail(name, actor.id, savepoint, message)).ok()
     }
 
-    /// Runs a hook that may change one entity.
+    /// Runs a hook that may change one entity, which may be new.
     fn call_on(
         &mut self,
         name: &'static str,
         id: EntityId,
         hook: impl FnOnce(&G, &mut G::Entity, Area<G>),
     ) {
-        let Some((actor, mut entity)) = self.current(id) else { return };
+        let Some((actor, mut entity)) = self.living(id).map(|(a, e)| (a, e.clone())) else {
+            return;
+        };
         if self.call(name, actor, |game, area| hook(game, &mut entity, area)).is_some() {
             self.revise(id, Some(entity));
         }
@@ -207,11 +291,11 @@ impl<'a, G: Game> Run<'a, G> {
         }
     }
 
-    fn populate(&mut self, space: SpaceId) {
+    fn populate(&mut self, space: Site) {
         self.call("populate", nobody(space), |game, mut area| game.populate(&mut area));
     }
 
-    fn physics(&mut self, space: SpaceId) {
+    fn physics(&mut self, space: Site) {
         let drafts = std::mem::take(&mut self.drafts);
         let edits = self.call("physics", nobody(space), |game, area| {
             let mut bodies = Bodies { area, drafts: &drafts, edits: Vec::new() };
@@ -220,25 +304,31 @@ impl<'a, G: Game> Run<'a, G> {
         });
         self.drafts = drafts;
         for (id, entity) in edits.unwrap_or_default() {
-            if self.current(id).is_some_and(|(actor, _)| actor.space == space) {
+            if self.peek(id).is_some_and(|(actor, _)| actor.space == space) && !self.is_ghost(id) {
                 self.revise(id, Some(entity));
             }
         }
     }
 
     fn exchange(&mut self, offer: Mail<G::Effect>) {
-        if self.try_exchange(&offer).is_none() {
+        if self.is_ghost(offer.to) && !self.is_ghost(offer.from) && self.can_meet(&offer).is_some()
+        {
+            self.summon(Errand::Exchange(offer));
+        } else if self.is_ghost(offer.from) || self.try_exchange(&offer).is_none() {
             self.deeds.mail.push(Mail { returning: true, ..offer });
         }
     }
 
+    fn can_meet(&self, offer: &Mail<G::Effect>) -> Option<[(Actor, &G::Entity); 2]> {
+        let (asker, asked) = (self.peek(offer.from)?, self.peek(offer.to)?);
+        let reach = self.rules_of(asker.0.space.place)?.reach_m;
+        (offer.from != offer.to && asker.0.reaches(asked.0.space.place, asked.1, reach))
+            .then_some([asker, asked])
+    }
+
     fn try_exchange(&mut self, offer: &Mail<G::Effect>) -> Option<()> {
-        let ((asker, mut me), (asked, mut other)) =
-            (self.current(offer.from)?, self.current(offer.to)?);
-        let reach = self.rules_of(asker.space.place)?.reach_m;
-        if offer.from == offer.to || !asker.reaches(asked.space.place, &other, reach) {
-            return None;
-        }
+        let [(asker, mut me), (asked, mut other)] =
+            self.can_meet(offer)?.map(|(actor, entity)| (actor, entity.clone()));
         let savepoint = self.deeds.savepoint();
         let (agreed, [me_gone, other_gone]) = self.call("exchange", asker, |game, area| {
             let mut deal = Deal { area, offer, despawned: [false; 2] };
@@ -284,14 +374,21 @@ impl<'a, G: Game> Run<'a, G> {
                 self.note_loss(slot);
             }
             self.drafts.set((cell, index), next);
+        } else if let Some(place) = self.deeds.spawns.iter().rposition(|spawn| spawn.0 == id) {
+            match next {
+                Some(next) => self.deeds.spawns[place].2 = next,
+                None => drop(self.deeds.spawns.remove(place)),
+            }
         }
     }
 
     fn note_loss(&mut self, slot: &Slot<G::Entity, Note>) {
-        self.bereft.extend(slot.note.seat.map(|no| (slot.id, no)));
+        let no =
+            if self.arrived.contains(&slot.id) { self.seat_of(slot.id) } else { slot.note.seat };
+        self.bereft.extend(no.map(|no| (slot.id, no)));
     }
 }
 
-fn nobody(space: SpaceId) -> Actor {
+fn nobody(space: Site) -> Actor {
     Actor { id: EntityId::NONE, centre: None, space }
 }

@@ -1,6 +1,7 @@
 //! Spaces, and the rules that each builds from its setup.
 
-use super::{Fault, Game, Geometry, Visibility, World, guard};
+use super::ledger::Space;
+use super::{EntityId, Fault, Game, Geometry, Visibility, World, ZoneId, guard};
 use crate::Replicated;
 use crate::codec::{BitWriter, Format, Lens, layout_hash};
 use serde::{Deserialize, Serialize};
@@ -8,15 +9,22 @@ use std::sync::Arc;
 
 /// Names a space, such as a lobby or one party's dungeon. It is never used again.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Replicated)]
-pub struct SpaceId {
-    /// Places are used again, and serial numbers are not.
-    pub(crate) place: u16,
-    pub(crate) serial: u32,
-}
+pub struct SpaceId(pub(crate) EntityId);
 
 impl SpaceId {
     /// The space that a world opens with, and in which players arrive. It never closes.
-    pub const FIRST: Self = Self { place: 0, serial: 0 };
+    pub const FIRST: Self = Self(EntityId::NONE);
+}
+
+/// A space, and its place among those of one zone. Places are used again.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Site {
+    pub id: SpaceId,
+    pub place: u16,
+}
+
+impl Site {
+    pub const FIRST: Self = Self { id: SpaceId::FIRST, place: 0 };
 }
 
 /// The hash that a setup is cached by.
@@ -26,6 +34,16 @@ impl SpaceId {
 pub struct SetupKey([u8; 16]);
 
 impl SetupKey {
+    /// The key as a store has it.
+    pub const fn from_bytes(bytes: [u8; 16]) -> Self {
+        Self(bytes)
+    }
+
+    /// Its bytes.
+    pub const fn as_bytes(&self) -> &[u8; 16] {
+        &self.0
+    }
+
     pub(crate) fn of<G: Game>(bytes: &[u8]) -> Self {
         let hash = blake3::Hasher::new()
             .update(&layout_hash::<G::Setup>().to_le_bytes())
@@ -103,6 +121,23 @@ impl<G: Game> Rules<G> {
 }
 
 impl<G: Game> World<G> {
+    /// Opens a space between ticks, with nothing in it. Returns its place, unless all are taken.
+    pub(super) fn add_space(
+        &mut self,
+        id: SpaceId,
+        home: ZoneId,
+        rules: Arc<Rules<G>>,
+    ) -> Option<u16> {
+        let spaces = &mut self.ledger.spaces;
+        let free = spaces.iter().position(Option::is_none).unwrap_or(spaces.len());
+        let place = u16::try_from(free).ok()?;
+        spaces.resize(spaces.len().max(free + 1), None);
+        self.rules.resize(spaces.len(), None);
+        spaces[free] = Some(Space { id, setup: rules.key, closing: false, home });
+        self.rules[free] = Some(rules);
+        Some(place)
+    }
+
     pub(crate) fn all_rules(&self) -> impl Iterator<Item = &Arc<Rules<G>>> {
         self.rules.iter().flatten()
     }

@@ -3,6 +3,7 @@
 //! The stream encodes a step against the grid that it will change, so no second copy of the
 //! world is needed.
 
+use super::vault::VaultChange;
 use super::{CellId, EntityId, Game, Note, SeatNo, Slot, Special, World};
 use crate::codec::Motion;
 
@@ -15,14 +16,16 @@ pub(crate) struct Step<E> {
     pub(super) specials: Vec<(EntityId, Option<Special>)>,
     /// Entities that a player has begun or ceased to control.
     pub(super) controls: Vec<(EntityId, Option<SeatNo>)>,
+    /// Avatars that have come out of the vault.
+    pub(super) unshelved: Vec<EntityId>,
     /// If asked for: the entities that changed, before they were rounded.
     pub(super) unrounded: Option<Vec<(EntityId, E)>>,
 }
 
 impl<E> Default for Step<E> {
     fn default() -> Self {
-        let (changes, arrivals, specials, controls, unrounded) = Default::default();
-        Self { changes, arrivals, specials, controls, unrounded }
+        let (changes, arrivals, specials, controls, unshelved, unrounded) = Default::default();
+        Self { changes, arrivals, specials, controls, unshelved, unrounded }
     }
 }
 
@@ -34,7 +37,7 @@ pub(crate) struct Change<E> {
 
 pub(crate) enum Fate<E> {
     Stays(E, Motion),
-    /// It is among the arrivals.
+    /// It is among the arrivals, or was a ghost and is out of sight.
     Moves,
     Destroyed,
 }
@@ -42,6 +45,13 @@ pub(crate) enum Fate<E> {
 impl<G: Game> World<G> {
     /// Carries out the step that [`World::run`] worked out, and empties it.
     pub(crate) fn apply(&mut self, step: &mut Step<G::Entity>) {
+        self.apply_step(step);
+        self.remember();
+    }
+
+    /// The first half of [`apply`](Self::apply). A fleet's zone [dispatches](Self::dispatch) before
+    /// the second.
+    pub(crate) fn apply_step(&mut self, step: &mut Step<G::Entity>) {
         self.note_jumps(step);
         self.apply_changes(&mut step.changes);
         self.index.homes.extend(step.arrivals.iter().map(|(cell, slot)| (slot.id, *cell)));
@@ -64,7 +74,17 @@ impl<G: Game> World<G> {
             self.memory.nap(id, until).inspect(|&old| _ = self.index.alarms.remove(&(old, id)));
             self.index.alarms.extend(until.map(|until| (until, id)));
         }
-        self.remember();
+        for place in 0..self.ledger.hauntings.len() {
+            let (id, ghost) = self.ledger.hauntings[place];
+            let asleep = ghost || self.memory.sleepers.contains_key(&id);
+            self.edit_note(id, |note| (note.ghost, note.asleep) = (ghost, asleep));
+        }
+        for change in &self.ledger.vault_changes {
+            if let VaultChange::Keep(_, kept) = change {
+                self.index.shelf.entry(kept.avatar).or_default();
+            }
+        }
+        step.unshelved.drain(..).for_each(|avatar| _ = self.index.shelf.remove(&avatar));
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use super::wire::Roll;
 use super::{Lineage, Mark};
 use crate::Time;
 use crate::codec::{BitReader, BitWriter, Decoded, Lens, Malformed};
+use crate::save::Snapshot;
 use crate::stream::{read_named_deltas, read_records};
 use crate::world::{CellId, Charter, Epoch, Game, NodeId, Realm, Rules, SetupKey, TickNo, World};
 use std::collections::BTreeSet;
@@ -36,6 +37,11 @@ impl<G: Game> ZoneCopy<G> {
     /// The zone's state.
     pub fn world(&self) -> &World<G> {
         &self.world
+    }
+
+    /// The zone as it is held, for saving.
+    pub fn snapshot(&self) -> Snapshot<G> {
+        Snapshot::of(&self.world, &self.lineage, self.roll.confirmed)
     }
 
     /// The history that led to it.
@@ -114,6 +120,7 @@ impl<G: Game> ZoneCopy<G> {
         self.roll.confirmed = bits.value()?;
         bits.change(&mut self.world.ledger)?;
         bits.change(&mut self.world.memory.sleepers)?;
+        bits.change(&mut self.world.memory.vault)?;
         let grid = &mut self.world.grid;
         let mut cell = CellId::FIRST;
         while bits.flag()? {

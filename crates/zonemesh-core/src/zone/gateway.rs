@@ -53,6 +53,11 @@ impl<G: Game> Gateway<G> {
         Self { me, session, secret, attempts: session >> 32, trunk: None, checkpoint: None }
     }
 
+    /// Numbers its requests from here on.
+    pub fn counting_from(self, attempts: u64) -> Self {
+        Self { attempts, ..self }
+    }
+
     /// Asks `owner` for a trunk, unless that is under way.
     pub fn serve(&mut self, now: Time, owner: NodeId, lineage: &Lineage) {
         if self.trunk.as_ref().is_some_and(|trunk| trunk.request.reign == lineage.reign()) {

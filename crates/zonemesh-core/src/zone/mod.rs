@@ -5,6 +5,7 @@
 //! Invariant: a tick is confirmed only when every listed standby holds it, so any of them can
 //! take over and lose nothing that was confirmed.
 
+mod border;
 mod bundle;
 mod cast;
 mod copy;
@@ -24,10 +25,12 @@ pub use owner::Owner;
 pub use player::{Intent, NotSent, Player};
 pub use reign::{Lineage, Mark, Reign};
 
+pub(crate) use border::{Border, MAX_ZONES, Memo};
 pub(crate) use gateway::Gateway;
+pub(crate) use owner::{Census, Tile, Voucher};
 pub(crate) use player::Choice;
 pub(crate) use standby::Standby;
-pub(crate) use wire::{Datagram, HOSTING, Message};
+pub(crate) use wire::{Datagram, HOSTING, Message, Request};
 
 use crate::time::ms;
 use std::time::Duration;

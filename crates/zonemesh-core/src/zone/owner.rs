@@ -1,6 +1,8 @@
 //! The node that runs a zone's ticks and streams them to players, standbys and gateways.
 
+mod census;
 mod checkpoints;
+mod fleet;
 mod frames;
 mod inputs;
 mod route;
@@ -9,10 +11,14 @@ mod subscriber;
 mod subscribers;
 mod trunks;
 
-use super::wire::{Datagram, Message, Roll};
-use super::{BEAT, Lineage, Outbox, ZoneCopy};
+pub(crate) use census::{Census, Tile};
+pub(crate) use fleet::Voucher;
+
+use super::wire::{Datagram, Message, Request, Roll};
+use super::{BEAT, Border, Lineage, Outbox, ZoneCopy};
 use crate::Time;
 use crate::planted::Bug;
+use crate::save::{Restored, Snapshot};
 use crate::time::ms;
 use crate::world::{
     Auditor, Charter, Epoch, Fault, Finding, Game, NodeId, Rules, Step, TickNo, World, tick_period,
@@ -36,6 +42,8 @@ pub struct Owner<G: Game> {
     pub(crate) standbys: Standbys<G>,
     /// The node that runs it, if that may be a gateway too.
     pub(crate) me: Option<NodeId>,
+    /// Only a fleet's zones have one.
+    pub(crate) border: Option<Box<Border<G>>>,
     next_tick: Time,
     /// It runs no ticks, but goes on delivering those that it ran.
     pub(crate) halted: bool,
@@ -59,6 +67,19 @@ impl<G: Game> Owner<G> {
         let world = World::new(Charter { seed, secret }, Rules::of(setup, [])?);
         let lineage = Lineage::found(epoch, word("zonemesh first reign"));
         Ok(Self::new(now, now, world, lineage, Roll::default(), max_players))
+    }
+
+    /// Continues from a save.
+    pub(crate) fn restore(
+        now: Time,
+        Restored { remains, lineage }: Restored<G>,
+        (epoch, random): (Epoch, u64),
+        max_players: usize,
+    ) -> Self {
+        let world = World::restore(remains, epoch);
+        let lineage = lineage.continued(world.tick(), epoch, random);
+        let roll = Roll { confirmed: world.tick(), ..Roll::default() };
+        Self::new(now, now, world, lineage, roll, max_players)
     }
 
     /// Continues from a copy. The old owner and its other standbys stay listed until they are
@@ -100,6 +121,7 @@ impl<G: Game> Owner<G> {
             lineage,
             step: Step::default(),
             me: None,
+            border: None,
             next_tick,
             halted: false,
             auditor: None,
@@ -118,6 +140,11 @@ impl<G: Game> Owner<G> {
     /// The zone's state.
     pub fn world(&self) -> &World<G> {
         &self.world
+    }
+
+    /// The zone as it is now, for saving.
+    pub fn snapshot(&self) -> Snapshot<G> {
+        Snapshot::of(&self.world, &self.lineage, self.confirmed())
     }
 
     /// This reign and those that it continues.
@@ -186,19 +213,7 @@ impl<G: Game> Owner<G> {
             Datagram::Message(Message::Join { request, part, parts, bytes })
                 if request.reign == reign && request.session == session =>
             {
-                let part = (usize::from(part), usize::from(parts), bytes);
-                // A player who only changes owners has its view at once, not with the next tick.
-                if self.subscribers.on_join(now, (from, request), part, &self.world, out)
-                    && self.lineage.has_run(self.world.tick())
-                {
-                    self.subscribers.serve_one(
-                        now,
-                        from,
-                        &self.world,
-                        self.standbys.confirmed(),
-                        out,
-                    );
-                }
+                self.on_join(now, (from, request, None), (part, parts, bytes), out);
             }
             Datagram::Message(Message::Stand { request, ref known_setups })
                 if request.reign == reign && request.session == session =>
@@ -207,13 +222,14 @@ impl<G: Game> Owner<G> {
             }
             Datagram::Message(Message::Held { feed, ack, tick }) => {
                 self.standbys.on_held(now, from, (feed, ack), tick, out);
-                self.standbys.confirm(self.world.tick());
+                self.confirm(now);
             }
             // A checkpoint shows the whole world, so none goes to a node that the game hasn't let in.
+            // In a fleet, only servers can ask.
             Datagram::Message(Message::Serve { request, ref known_setups })
                 if request.reign == reign
                     && request.session == session
-                    && self.world.ledger.seat_of(from).is_some() =>
+                    && (self.border.is_some() || self.world.ledger.seat_of(from).is_some()) =>
             {
                 self.subscribers.trunks.open(now, from, request, known_setups);
             }
@@ -221,6 +237,36 @@ impl<G: Game> Owner<G> {
                 self.subscribers.on_relayed(now, from, (feed, ack), uplinks, out);
             }
             _ => {}
+        }
+    }
+
+    /// Takes one part of a player's application.
+    pub(crate) fn on_join(
+        &mut self,
+        now: Time,
+        applicant @ (player, ..): (NodeId, Request, Option<&Voucher>),
+        (part, parts, bytes): (u8, u8, &[u8]),
+        out: &mut Outbox,
+    ) {
+        // A player who only changes owners has its view at once, not with the next tick.
+        if self.subscribers.on_join(
+            now,
+            applicant,
+            (part.into(), parts.into(), bytes),
+            &self.world,
+            out,
+        ) && self.lineage.has_run(self.world.tick())
+        {
+            let shown = (&self.world, self.standbys.confirmed(), self.border.as_deref());
+            self.subscribers.serve_one(now, player, shown, out);
+        }
+    }
+
+    /// Confirms what can be, and sends other zones what has waited for that.
+    pub(crate) fn confirm(&mut self, now: Time) {
+        self.standbys.confirm(self.world.tick());
+        if let Some(border) = &mut self.border {
+            border.send(now, &self.world, self.standbys.confirmed());
         }
     }
 
@@ -249,6 +295,7 @@ impl<G: Game> Owner<G> {
             self.tick(now, out);
         }
         self.standbys.keep_up(now, ticked, out);
+        self.border.iter_mut().for_each(|border| border.repair(now));
         self.next_beat = now + BEAT;
         if self.next_beat + BEAT / 4 > self.next_tick && !self.halted {
             self.next_beat = self.next_tick;
@@ -259,21 +306,49 @@ impl<G: Game> Owner<G> {
         self.standbys.strike_silent(now, self.awake_since, &self.world);
         let news = self.subscribers.begin_tick(now, self.awake_since, &mut self.world);
         let before = self.auditor.is_some().then(|| (self.world.clone(), news.clone()));
-        let outcome = self.world.run(news, self.subscribers.max_players, &mut self.step);
-        self.faults.extend(outcome.faults);
+        let (world, max_players) = (&mut self.world, self.subscribers.max_players);
+        let mut outcome = match &mut self.border {
+            Some(border) => {
+                let tidings = border.begin_tick(world, &self.lineage);
+                let locate = |id| border.locate(id);
+                world.run_among((tidings, &locate), news, max_players, &mut self.step)
+            }
+            None => world.run(news, max_players, &mut self.step),
+        };
+        self.faults.append(&mut outcome.faults);
 
         self.subscribers.encode(&self.world, &self.step);
         self.standbys.encode(&self.world, &self.step);
-        self.world.apply(&mut self.step);
+        let parting = match &mut self.border {
+            Some(border) => {
+                let acked =
+                    |player| self.subscribers.get(player).map_or(0, |s| s.framer.acked_event);
+                border.end_tick(&mut self.world, &mut self.step, &mut outcome, &acked)
+            }
+            None => {
+                self.world.apply(&mut self.step);
+                Vec::new()
+            }
+        };
         if let Some((auditor, (world, news))) = self.auditor.as_mut().zip(before) {
-            auditor.check(&world, &news, self.subscribers.max_players, &self.world);
+            auditor.check(&world, &news, max_players, &self.world);
         }
 
         self.standbys.log(now, &self.world, out);
-        self.standbys.confirm(self.world.tick());
-        self.subscribers.answer(now, outcome.answers, &self.world, out);
-        let (confirmed, backers) = (self.standbys.confirmed(), self.standbys.backers());
-        let is_host = |node| Some(node) == self.me || backers.iter().any(|b| b.node == node);
-        self.subscribers.serve_all(now, (&self.world, confirmed), is_host, out);
+        self.confirm(now);
+        self.subscribers.answer(now, &mut outcome, &self.world, out);
+        for (seat, zone) in parting {
+            self.subscribers.part_with(seat, zone, self.world.tick());
+        }
+        let (backers, border) = (self.standbys.backers(), self.border.as_deref());
+        let is_host = |node| {
+            border.is_some() || Some(node) == self.me || backers.iter().any(|b| b.node == node)
+        };
+        self.subscribers.serve_all(
+            now,
+            (&self.world, self.standbys.confirmed(), border),
+            is_host,
+            out,
+        );
     }
 }

@@ -36,7 +36,8 @@ struct Link {
     receiver: Receiver,
     /// Until the first frame has come.
     application: Option<Vec<u8>>,
-    /// When to send the application again, or the next turn.
+    /// When to send the application again, and when the next turn.
+    apply_at: Time,
     send_at: Time,
     /// The owner's last advice, and how many microseconds of it are still to be followed.
     pace: Pace,
@@ -46,12 +47,20 @@ struct Link {
     former: Option<(Via, Time)>,
 }
 
+/// The owner of a zone that the player's avatar has left. Its frames bridge the crossing.
+struct Parting {
+    owner: NodeId,
+    lineage: Lineage,
+    receiver: Receiver,
+}
+
 /// Plays in a zone.
 pub struct Player<G: Game> {
     session: u64,
     attempts: u64,
     profile: Profile,
     link: Option<Link>,
+    parting: Option<Parting>,
     frames: Frames<G>,
     turns: Turns<G>,
     refusal: Option<Refusal>,
@@ -61,9 +70,9 @@ pub struct Player<G: Game> {
 impl<G: Game> Player<G> {
     /// `session` must differ each time that the node starts.
     pub fn new(session: u64, profile: Profile) -> Self {
-        let (link, frames, turns, refusal, lost_gateway) = Default::default();
+        let (link, parting, frames, turns, refusal, lost_gateway) = Default::default();
         let attempts = session >> 32;
-        Self { session, attempts, profile, link, frames, turns, refusal, lost_gateway }
+        Self { session, attempts, profile, link, parting, frames, turns, refusal, lost_gateway }
     }
 
     /// Takes a setup from an earlier [`take_setups`](Self::take_setups), so that it needn't be
@@ -74,13 +83,17 @@ impl<G: Game> Player<G> {
 
     /// Joins `owner`, in place of any other.
     pub fn follow(&mut self, now: Time, owner: NodeId, lineage: Lineage) {
-        let is_reset = self.mark().is_some_and(|mark| !lineage.includes(mark));
+        let is_reset =
+            !self.frames.is_crossing && self.mark().is_some_and(|m| !lineage.includes(m));
+        if self.parting.is_none() {
+            self.frames.end_feed();
+        }
         let mut application = Application {
             profile: self.profile.clone(),
             last_input: self.turns.newest,
             last_event: if is_reset { 0 } else { self.frames.last_event },
             capacity_kb_s: self.frames.head().and_then(|head| head.capacity_kb_s),
-            known_setups: self.frames.restart(),
+            known_setups: self.frames.known_setups(),
             reset: is_reset.then(|| self.frames.view.avatar().cloned()),
         };
         if to_bytes(&application).len() > JOIN_PART_BYTES * MAX_JOIN_PARTS {
@@ -88,6 +101,8 @@ impl<G: Game> Player<G> {
         }
         self.attempts += 1;
         self.turns.change_owner();
+        let turn_at =
+            self.link.as_ref().filter(|_| self.parting.is_some()).map(|link| link.send_at);
         self.link = Some(Link {
             owner,
             request: Request {
@@ -98,7 +113,8 @@ impl<G: Game> Player<G> {
             lineage,
             receiver: Receiver::new(self.attempts),
             application: Some(to_bytes(&application)),
-            send_at: now,
+            apply_at: now,
+            send_at: turn_at.unwrap_or(Time::NEVER),
             pace: Pace::default(),
             owed_us: 0,
             via: None,
@@ -106,12 +122,31 @@ impl<G: Game> Player<G> {
         });
     }
 
+    /// Joins the owner of another zone of the same world, to which the avatar has crossed.
+    pub(crate) fn cross(&mut self, now: Time, owner: NodeId, lineage: Lineage) {
+        if let Some(link) = self.link.as_mut().filter(|link| link.application.is_none()) {
+            let receiver = std::mem::replace(&mut link.receiver, Receiver::new(0));
+            self.parting =
+                Some(Parting { owner: link.owner, lineage: link.lineage.clone(), receiver });
+        }
+        self.frames.is_crossing = true;
+        self.follow(now, owner, lineage);
+    }
+
+    /// Readies for a seat that counts its events from the start. Unless the world is known to be
+    /// the same, the next owner's history decides whether it is.
+    pub(crate) fn begin_anew(&mut self, is_same_world: bool) {
+        (self.link, self.parting, self.frames.last_event) = (None, None, 0);
+        self.frames.is_crossing = is_same_world;
+    }
+
     /// Sends nothing more to the owner.
     pub(crate) fn unfollow(&mut self) {
-        self.link = None;
+        (self.link, self.parting) = (None, None);
     }
 
     fn rejoin(&mut self, now: Time) {
+        self.parting = None;
         if let Some(Link { owner, lineage, .. }) = self.link.take() {
             self.follow(now, owner, lineage);
         }

@@ -19,7 +19,7 @@ impl Reign {
 }
 
 /// One tick of one history.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mark {
     /// The reign that ran it.
     pub reign: Reign,

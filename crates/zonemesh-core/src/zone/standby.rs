@@ -36,6 +36,11 @@ impl<G: Game> Standby<G> {
         Self { session, attempts: session >> 32, log: None, copy: None }
     }
 
+    /// Numbers its requests from here on.
+    pub fn counting_from(self, attempts: u64) -> Self {
+        Self { attempts, ..self }
+    }
+
     /// Asks `owner` for its log, unless that is under way.
     pub fn stand_by(&mut self, now: Time, owner: NodeId, lineage: &Lineage) {
         if self.log.as_ref().is_none_or(|log| log.request.reign != lineage.reign()) {

@@ -114,11 +114,11 @@ pub(crate) struct Relayed<'a> {
 }
 
 /// What passing an uplink on can add to it.
-pub(super) const RELAY_HEADROOM: usize = 64;
+pub(super) const RELAY_HEADROOM: usize = 72;
 
 impl Relayed<'_> {
     /// For these, in one [`Message::Uplinks`].
-    pub const ROOM: usize = MAX_DATAGRAM - 24;
+    pub const ROOM: usize = MAX_DATAGRAM - 32;
 
     pub fn max_bytes(&self) -> usize {
         8 + self.player.map_or(0, |_| 32) + self.uplink.len()

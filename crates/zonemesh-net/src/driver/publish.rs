@@ -4,7 +4,8 @@ use super::Driver;
 use std::sync::Arc;
 use std::time::Duration;
 use zonemesh_core::Game;
-use zonemesh_core::hosting::party::{Notice, Ticket};
+use zonemesh_core::hosting::Participant;
+use zonemesh_core::hosting::{Notice, Ticket};
 
 /// The mesh is drawn often only for a game that has lately asked for it.
 const MESH_EVERY: Duration = Duration::from_millis(250);

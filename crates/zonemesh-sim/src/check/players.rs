@@ -4,6 +4,7 @@ use super::history::{Ran, Truth};
 use super::{CONFIRMED_IS_SAFE, Checked, Checker, EXACT_COPIES, NO_ROLLBACK, RESUMES_AFTER};
 use std::time::Duration;
 use zonemesh_core::codec::Lens;
+use zonemesh_core::hosting::Participant;
 use zonemesh_core::hosting::party::Party;
 use zonemesh_core::stream::View;
 use zonemesh_core::world::{TickNo, Visibility};

@@ -8,7 +8,8 @@ use std::collections::{BinaryHeap, VecDeque};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::time::Duration;
 use zonemesh_core::hosting::Contact;
-use zonemesh_core::hosting::party::{Action, Neighbourhood, Secret};
+use zonemesh_core::hosting::party::Neighbourhood;
+use zonemesh_core::hosting::{Action, Secret};
 use zonemesh_core::world::Random;
 use zonemesh_core::{NodeId, Time};
 

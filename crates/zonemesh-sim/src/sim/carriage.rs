@@ -4,7 +4,7 @@ use super::Sim;
 use crate::machine::{Kind, Packet, number_of};
 use std::time::Duration;
 use zonemesh_core::Game;
-use zonemesh_core::hosting::party::{Action, Role};
+use zonemesh_core::hosting::{Action, Role};
 use zonemesh_core::stream::TRANSPORT_OVERHEAD;
 
 /// Of IPv6 and UDP.
@@ -26,7 +26,7 @@ impl<G: Game> Sim<G> {
             Action::HangUp(node) if number_of(node) < self.machines.len() => {
                 self.links.hang_up(number, number_of(node));
             }
-            Action::HangUp(_) => {}
+            Action::HangUp(_) | Action::Rebuff(_) => {}
             Action::Reply(addr, bytes) => {
                 self.unicast(number, addr.port().into(), Kind::Beacon, &bytes)
             }

@@ -5,7 +5,8 @@ use crate::check::{Scene, Violation};
 use crate::machine::{Kind, Packet, number_of};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use zonemesh_core::hosting::party::{Notice, Status};
+use zonemesh_core::hosting::{Endpoint, Participant};
+use zonemesh_core::hosting::{Notice, Status};
 use zonemesh_core::stream::MAX_DATAGRAM;
 use zonemesh_core::{Game, Time};
 

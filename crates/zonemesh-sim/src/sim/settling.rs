@@ -4,7 +4,7 @@ use super::{PlayerNo, Sim};
 use crate::Violation;
 use std::time::Duration;
 use zonemesh_core::Game;
-use zonemesh_core::hosting::party::{Phase, Role};
+use zonemesh_core::hosting::{Phase, Role};
 
 impl<G: Game> Sim<G> {
     /// Lets time pass until the party [is settled](Self::is_settled), for up to 30 seconds.

@@ -111,7 +111,8 @@ pub(super) type Fitness = (i16, u16, Reverse<NodeId>);
 impl Card {
     /// The card of a node that has just started.
     pub fn first(addrs: Vec<SocketAddr>, weight: u8) -> Self {
-        let stance = Stance::Seeking { fresh: true, searched: false, epoch: Epoch::default() };
+        let stance =
+            Stance::Seeking { fresh: true, searched: false, epoch: Epoch::default(), saved: 0 };
         let (degree, claim, leaving, yielded, elected, relays, holds_checkpoint) =
             Default::default();
         Self {
@@ -159,6 +160,8 @@ pub(super) enum Stance {
         searched: bool,
         /// The last that it knew. A new world starts above it, so that no id comes again.
         epoch: Epoch,
+        /// The tick of the save that it would open, or 0.
+        saved: u64,
     },
     Following {
         reign: Reign,

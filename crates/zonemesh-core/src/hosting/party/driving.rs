@@ -1,10 +1,13 @@
-//! What a driver gives a [`Party`](super::Party) at the start, and what it is asked to do.
+//! What a driver gives a [`Party`] at the start, and how it drives it.
 
-use super::{MeshSettings, Secret};
-use crate::hosting::Contact;
+use super::{MeshSettings, Party};
+use crate::Time;
+use crate::hosting::{
+    Action, Contact, Endpoint, Kind, Notice, Participant, Phase, Secret, Status, Ticket,
+};
+use crate::save::Restored;
 use crate::world::{Game, NodeId, Profile};
-use crate::zone::Cast;
-use std::net::SocketAddr;
+use crate::zone::{Outbox, Player};
 
 /// How a node comes to be in a party.
 #[derive(Clone, Debug)]
@@ -33,25 +36,64 @@ pub struct Config<G: Game> {
     pub profile: Profile,
     /// Used if this node opens a world.
     pub setup: G::Setup,
+    /// Used in place of the setup, unless another member has a save that is further on.
+    pub saved: Option<Restored<G>>,
     /// How to take part in the mesh.
     pub mesh: MeshSettings,
     /// Members from an earlier run, as [`Party::remembered`](super::Party::remembered) gave them.
     pub remembered: Vec<Contact>,
 }
 
-/// What the driver must do, besides sending the [`Outbox`](crate::zone::Outbox).
-#[derive(Debug)]
-pub enum Action {
-    /// Open a connection to this node, even if there is one: it has been silent.
-    Dial(Contact),
-    /// Close the connections to this node.
-    HangUp(NodeId),
-    /// Send this to everyone on the local network.
-    Beacon(Vec<u8>),
-    /// Send this, unencrypted, to where a beacon or a reply came from.
-    Reply(SocketAddr, Vec<u8>),
-    /// Send this like a beacon, but to a group that routers may pass on within a site.
-    Query(Vec<u8>),
-    /// Send this to everyone one hop away, behind any beacon.
-    Cast(Cast),
+impl<G: Game> Endpoint for Party<G> {
+    fn handle_datagram(&mut self, now: Time, from: NodeId, bytes: &[u8]) {
+        self.on_datagram(now, from, bytes);
+    }
+
+    fn deadline(&self) -> Time {
+        self.due()
+    }
+
+    fn advance(&mut self, now: Time) {
+        self.do_what_is_due(now);
+    }
+
+    fn poll_action(&mut self) -> Option<Action> {
+        self.actions.pop_front()
+    }
+
+    fn outbox(&mut self) -> &mut Outbox {
+        &mut self.outbox
+    }
+
+    fn knows(&self, node: NodeId) -> bool {
+        self.peers.get(node).is_some_and(|peer| !peer.is_foreign())
+    }
+}
+
+impl<G: Game> Participant<G> for Party<G> {
+    fn player(&self) -> &Player<G> {
+        &self.player
+    }
+
+    fn player_mut(&mut self) -> &mut Player<G> {
+        &mut self.player
+    }
+
+    fn status(&self) -> &Status {
+        &self.status
+    }
+
+    fn poll_notice(&mut self) -> Option<Notice> {
+        self.notices.pop_front()
+    }
+
+    /// It names this node and the hosts.
+    fn ticket(&self) -> Ticket {
+        let members = std::iter::once(self.me.clone()).chain(self.hosts()).take(3).collect();
+        Ticket { kind: Kind::Party, secret: self.secret, members, relays: Vec::new() }
+    }
+
+    fn leave(&mut self, now: Time) {
+        self.depart(now, Phase::Left);
+    }
 }

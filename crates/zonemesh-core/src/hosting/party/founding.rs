@@ -1,11 +1,14 @@
 //! When a node that has found no world opens one, and when it gives up looking.
 //!
-//! Of the nodes that are looking together, only the fittest opens a world. Should two do so all
+//! Of the nodes that are looking together, only one opens a world: the one whose save is furthest
+//! on, or else the fittest. Should two do so all
 //! the same, a merge leaves one.
 
 use super::card::Stance;
+use super::resumption::EPOCH_STEP;
 use super::{Entry, Failure, MAX_PLAYERS, Notice, Party, Phase};
 use crate::Time;
+use crate::codec::short_hash;
 use crate::time::ms;
 use crate::world::{Epoch, Game};
 use crate::zone::Owner;
@@ -76,28 +79,39 @@ impl<G: Game> Party<G> {
                 _ => None,
             });
             let epoch = Epoch(known.fold(self.status.epoch, u32::max).saturating_add(1));
-            match Owner::found(now, (self.setup.clone(), epoch), self.draw(), MAX_PLAYERS) {
-                Ok(owner) => {
-                    self.notices.push_back(Notice::Opened {
-                        other_party_nearby: self.neighbourhood.heard_other_party(),
-                    });
-                    self.enthrone(now, owner);
-                }
-                Err(fault) => self.end(Phase::Failed(Failure::Fault(fault))),
-            }
+            self.open_world(now, epoch);
         }
     }
 
+    fn open_world(&mut self, now: Time, epoch: Epoch) {
+        let (random, other_party_nearby) = (self.draw(), self.neighbourhood.heard_other_party());
+        let Some(saved) = self.saved.take() else {
+            return match Owner::found(now, (self.setup.clone(), epoch), random, MAX_PLAYERS) {
+                Ok(owner) => {
+                    self.notices.push_back(Notice::Opened { other_party_nearby });
+                    self.enthrone(now, owner);
+                }
+                Err(fault) => self.end(Phase::Failed(Failure::Fault(fault))),
+            };
+        };
+        let epoch = epoch.max(Epoch(saved.lineage.reign().epoch.0.saturating_add(EPOCH_STEP)));
+        self.notices.push_back(Notice::Resumed { tick: saved.tick() });
+        let owner = Owner::restore(now, saved, (epoch, short_hash(random.into())), MAX_PLAYERS);
+        self.enthrone(now, owner);
+        self.throne.iter_mut().for_each(|throne| throne.is_resumed = true);
+    }
+
     fn is_first_to_open(&self, now: Time) -> bool {
-        let mine = self.peers.own_card().fitness(self.me.node);
+        let own_save = self.saved.as_ref().map_or(0, |saved| saved.tick());
+        let mine = (own_save, self.peers.own_card().fitness(self.me.node));
         let mut searched = self.search.has_searched(now);
         for (node, _, card) in self.peers.live(now) {
             match card.stance {
                 // A player who waits for its world shows that there is one, whose host may only be slow.
-                Stance::Seeking { fresh, searched: done, .. }
+                Stance::Seeking { fresh, searched: done, saved, .. }
                     if card.claim.is_none() && (fresh || done) =>
                 {
-                    if fresh && card.fitness(node) > mine {
+                    if fresh && card.can_host() && (saved, card.fitness(node)) > mine {
                         return false;
                     }
                     searched |= fresh && done;

@@ -32,26 +32,21 @@ mod report;
 mod resignation;
 mod resumption;
 mod scouting;
-mod secret;
 mod serving;
-mod status;
 mod takeover;
 #[cfg(test)]
 mod tests;
-mod ticket;
 mod traffic;
 
-pub use driving::{Action, Config, Entry};
+pub use driving::{Config, Entry};
 pub use election::{PaperOptions, Rule, Tag, UnknownRule};
 pub use mesh::{Delivery, Mesh, MeshSettings, Station};
 pub use neighbourhood::{Neighbour, Neighbourhood};
-pub use secret::{Code, CodeError, Secret};
-pub use status::{Failure, Member, Notice, Phase, Role, Status};
-pub use ticket::{Ticket, TicketError};
 
-use super::Contact;
 use super::signature::Signature;
+use super::{Action, Contact, Failure, Member, Notice, Phase, Role, Secret, Status, secret};
 use crate::Time;
+use crate::save::{Restored, Snapshot};
 use crate::time::ms;
 use crate::world::{Game, NodeId, Random};
 use crate::zone::{Gateway, Outbox, Owner, Player, Reign, Standby, ZoneCopy};
@@ -77,10 +72,6 @@ const REVIEW: Duration = ms(50);
 const STALL: Duration = ms(150);
 
 /// One node's part in a party.
-///
-/// The driver passes in datagrams, calls [`advance`](Self::advance) when
-/// [`deadline`](Self::deadline) has come, and after either empties the outbox, the actions and
-/// the notices.
 pub struct Party<G: Game> {
     me: Contact,
     session: u64,
@@ -91,6 +82,9 @@ pub struct Party<G: Game> {
     weight: u8,
     remoteness: Remoteness,
     setup: G::Setup,
+    saved: Option<Restored<G>>,
+    /// The world as this node last held it, once it has stopped.
+    keepsake: Option<Snapshot<G>>,
     settings: MeshSettings,
 
     neighbourhood: Neighbourhood,
@@ -125,7 +119,8 @@ pub struct Party<G: Game> {
 impl<G: Game> Party<G> {
     /// Starts looking for the party.
     pub fn new(now: Time, config: Config<G>) -> Self {
-        let Config { me, seed, secret, entry, weight, profile, setup, mesh, remembered } = config;
+        let Config { me, seed, secret, entry, weight, profile, setup, saved, mesh, remembered } =
+            config;
         let me = Contact::new(me.node, &me.addrs);
         let session = Random::keyed(&seed, [0; 3]).bits();
         let cast_secret = (mesh.delivery == Delivery::Multicast)
@@ -163,6 +158,8 @@ impl<G: Game> Party<G> {
             weight,
             remoteness: Remoteness::default(),
             setup,
+            saved,
+            keepsake: None,
             throne: None,
             following: None,
             yielded: None,
@@ -178,8 +175,7 @@ impl<G: Game> Party<G> {
         }
     }
 
-    /// When [`advance`](Self::advance) is next due.
-    pub fn deadline(&self) -> Time {
+    fn due(&self) -> Time {
         if self.status.phase.is_over() {
             return Time::NEVER;
         }
@@ -196,12 +192,11 @@ impl<G: Game> Party<G> {
         self.next_review.min(watching)
     }
 
-    /// Does what is due. Pass in the datagrams that have come first, or they look like silence.
-    pub fn advance(&mut self, now: Time) {
-        if now < self.deadline() {
+    fn do_what_is_due(&mut self, now: Time) {
+        if now < self.due() {
             return;
         }
-        if now - self.deadline() > STALL {
+        if now - self.due() > STALL {
             self.awake_since = now;
         }
         if now >= self.review_due() {
@@ -259,11 +254,6 @@ impl<G: Game> Party<G> {
         blake3::keyed_hash(&self.seed, &self.draws.to_le_bytes()).into()
     }
 
-    /// Whether `node` is a member, or one that this node is trying to reach.
-    pub fn knows(&self, node: NodeId) -> bool {
-        self.peers.get(node).is_some_and(|peer| !peer.is_foreign())
-    }
-
     /// Whether this node has an address for `node`, and would try it if it lost the party.
     pub fn remembers(&self, node: NodeId) -> bool {
         !self.peers.acquaintances.addrs(node).is_empty()
@@ -285,34 +275,11 @@ impl<G: Game> Party<G> {
         self.me = Contact::new(self.me.node, addrs);
     }
 
-    /// The datagrams to send. Clear it when they are.
-    pub fn outbox(&mut self) -> &mut Outbox {
-        &mut self.outbox
-    }
-
-    /// The next thing for the driver to do. Do these before sending the outbox.
-    pub fn poll_action(&mut self) -> Option<Action> {
-        self.actions.pop_front()
-    }
-
-    /// The next thing to tell the game.
-    pub fn poll_notice(&mut self) -> Option<Notice> {
-        self.notices.pop_front()
-    }
-
-    /// This node's part in the party.
-    pub fn status(&self) -> &Status {
-        &self.status
-    }
-
-    /// This node as a player.
-    pub fn player(&self) -> &Player<G> {
-        &self.player
-    }
-
-    /// This node as a player: for giving it inputs, and taking its views and events.
-    pub fn player_mut(&mut self) -> &mut Player<G> {
-        &mut self.player
+    /// The newest copy of the world that this node has as a host, for saving. After the node has
+    /// stopped it gives the last one, once.
+    pub fn snapshot(&mut self) -> Option<Snapshot<G>> {
+        let copy = || self.copy().or(self.checkpoint()).map(ZoneCopy::snapshot);
+        self.owner().map(Owner::snapshot).or_else(copy).or_else(|| self.keepsake.take())
     }
 
     /// This node as the owner, if it is.

@@ -30,6 +30,7 @@ pub(super) enum Heard {
     Nothing,
     News,
     Denied,
+    WrongProof,
     Beacon(Vec<u8>),
     Mismatch { mismatch: Mismatch, settled: bool },
 }
@@ -213,7 +214,7 @@ impl Peers {
     fn on_hello(&mut self, now: Time, from: NodeId, hello: &Hello, out: &mut Outbox) -> Heard {
         if !self.key.verifies(&[from.as_bytes(), self.me.as_bytes()], &hello.proof) {
             out.post(from, HOSTING, &Word::Denied);
-            return Heard::Nothing;
+            return Heard::WrongProof;
         }
         if hello.wants_reply {
             self.say_hello(from, false, out);

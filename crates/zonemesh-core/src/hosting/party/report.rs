@@ -2,7 +2,7 @@
 
 use super::card::{Card, Court, Courtier, Persona, Stance};
 use super::chart::initials;
-use super::{Failure, Member, Notice, Party, Phase, Role, Status, Ticket};
+use super::{Failure, Member, Notice, Party, Phase, Role, Status};
 use crate::Time;
 use crate::hosting::Contact;
 use crate::time::ms;
@@ -13,12 +13,6 @@ use std::time::Duration;
 const SETTLED_AFTER: Duration = ms(10_000);
 
 impl<G: Game> Party<G> {
-    /// A ticket that names this node and the hosts.
-    pub fn ticket(&self) -> Ticket {
-        let members = std::iter::once(self.me.clone()).chain(self.hosts()).take(3).collect();
-        Ticket { secret: self.secret, members, relays: Vec::new() }
-    }
-
     pub(super) fn report(&mut self, now: Time) {
         let gone = self.has_departed();
         // It only breaks ties, and each change of a card goes to every host.
@@ -64,6 +58,7 @@ impl<G: Game> Party<G> {
                     self.has_given_up(now)
                 },
                 epoch: Epoch(self.status.epoch),
+                saved: self.saved.as_ref().map_or(0, |saved| saved.tick()),
             },
         }
     }
@@ -153,6 +148,7 @@ impl<G: Game> Party<G> {
 
     /// Stops the node for good.
     pub(super) fn end(&mut self, phase: Phase) {
+        self.keepsake = self.snapshot();
         (self.throne, self.following, self.standby.copy) = (None, None, None);
         self.gateway.take_checkpoint();
         self.set_status(Status { phase, epoch: self.status.epoch, ..Status::default() });
@@ -163,18 +159,14 @@ impl<G: Game> Party<G> {
         if let Some(throne) = &mut self.throne {
             self.notices.extend(throne.owner.take_faults().into_iter().map(Notice::Fault));
         }
-        if self.resets != self.player.view().resets() {
-            self.resets = self.player.view().resets();
-            self.notices.push_back(Notice::Reset);
+        self.saved.take_if(|_| self.player.is_playing());
+        if Notice::gather(&mut self.player, &mut self.resets, &mut self.notices) {
             // A copy of the world that was left must not come back to life.
             self.gateway.forget_checkpoint();
             if !self.standby.is_loaded() {
                 self.standby.copy = None;
             }
         }
-        self.notices
-            .extend(self.player.take_gone().into_iter().map(|(id, why)| Notice::Gone(id, why)));
-        self.notices.extend(self.player.take_problem().map(Notice::NotSent));
         if let Some(refusal) = self.player.take_refusal() {
             // This node may be a host, so it hands over before it goes.
             self.depart(now, Phase::Failed(Failure::Refused(refusal)));

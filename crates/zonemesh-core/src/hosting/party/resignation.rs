@@ -60,12 +60,6 @@ pub(super) struct Departure {
 }
 
 impl<G: Game> Party<G> {
-    /// Begins to leave the party. Keep driving the node until its phase is [`Phase::Left`],
-    /// which takes a few round trips, and at most three seconds.
-    pub fn leave(&mut self, now: Time) {
-        self.depart(now, Phase::Left);
-    }
-
     pub(super) fn depart(&mut self, now: Time, outcome: Phase) {
         self.departure.get_or_insert(Departure { began: now, outcome, gone_at: None, ended: None });
         self.player.unfollow();

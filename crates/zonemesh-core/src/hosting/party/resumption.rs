@@ -21,7 +21,7 @@ const MAX_DEFERENCE: Duration = ms(2000);
 /// A checkpoint that would take back more play than this is of no use.
 const MAX_AGE: Duration = ms(30_000);
 /// Past the epochs that the standbys, on the other side, may have taken.
-const EPOCH_STEP: u32 = 8;
+pub(super) const EPOCH_STEP: u32 = 8;
 /// A player whose link to a resumed world is newer than this may itself have just come back to the
 /// network, and dials the hosts first.
 const IN_TOUCH_FOR: Duration = ms(1500);

@@ -9,8 +9,7 @@ use crate::zone::{Datagram, Message};
 use std::net::SocketAddr;
 
 impl<G: Game> Party<G> {
-    /// Takes a datagram that the transport has proved to come from `from`.
-    pub fn handle_datagram(&mut self, now: Time, from: NodeId, bytes: &[u8]) {
+    pub(super) fn on_datagram(&mut self, now: Time, from: NodeId, bytes: &[u8]) {
         if self.status.phase.is_over() || from == self.me.node {
             return;
         }
@@ -47,6 +46,7 @@ impl<G: Game> Party<G> {
                 self.neighbourhood.hear_over_link(now, &self.peers.contact(from), &beacon);
             }
             Heard::Beacon(_) => {}
+            Heard::WrongProof => self.actions.push_back(Action::Rebuff(from)),
             Heard::Denied => self.search.denied = true,
             Heard::Mismatch { mismatch, settled } => {
                 self.notices.push_back(Notice::Mismatch(from, mismatch.clone()));

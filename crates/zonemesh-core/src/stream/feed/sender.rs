@@ -4,7 +4,8 @@
 //! pointers.
 
 use super::{
-    Ack, FeedId, HEADER, ID_SHIFT, LANE_SHIFT, LAST, Lane, PAYLOAD, REPEAT, SEGMENT, WINDOW, origin,
+    Ack, ENVELOPE, FeedId, HEADER, ID_SHIFT, LANE_SHIFT, LAST, Lane, PAYLOAD, REPEAT, SEGMENT,
+    WINDOW, origin,
 };
 use crate::Time;
 use crate::codec::BitWriter;
@@ -135,8 +136,10 @@ impl Sender {
     #[inline]
     pub fn push(&mut self, message: &BitWriter) {
         let length = message.len().div_ceil(8);
-        for start in (0..length).step_by(PAYLOAD) {
-            let end = length.min(start + PAYLOAD);
+        let is_between_hosts = matches!(self.lane, Lane::Log | Lane::Trunk);
+        let payload = if is_between_hosts { PAYLOAD - ENVELOPE } else { PAYLOAD };
+        for start in (0..length).step_by(payload) {
+            let end = length.min(start + payload);
             let lane = (self.lane as u8) << LANE_SHIFT;
             let flags = SEGMENT | lane | if end == length { LAST } else { 0 };
             let seq = self.next_number();
@@ -150,7 +153,7 @@ impl Sender {
             message.write_to(start..end, &mut datagram);
             let (first_at, last_at, repeats, doubled, acked) =
                 (Time::NEVER, Time::NEVER, 0, false, false);
-            let (ends_message, is_alone) = (end == length, length <= PAYLOAD);
+            let (ends_message, is_alone) = (end == length, length <= payload);
             let sent = Sent {
                 datagram,
                 first_at,

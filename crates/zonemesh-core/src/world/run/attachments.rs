@@ -84,11 +84,7 @@ impl<G: Game> Run<'_, G> {
         let ground = Vec2::from_angle(frame.heading).rotate(Vec2::new(offset.x, offset.z));
         let at = frame.at + Vec3::new(ground.x, offset.y, ground.y);
         entity.placement().inspect(|own| entity.set_placement(&Placement { at, ..*own }));
-        if self.past.index.homes.contains_key(&child) {
-            self.revise(child, Some(entity));
-        } else {
-            self.deeds.spawns.iter_mut().rfind(|spawn| spawn.0 == child)?.2 = entity;
-        }
+        self.revise(child, Some(entity));
         if self.jumps.contains_key(&parent) || leader.space != follower.space {
             self.jumps.insert(child, leader.space);
         }

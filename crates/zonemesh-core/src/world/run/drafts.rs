@@ -56,9 +56,13 @@ impl<E> Drafts<E> {
     }
 
     pub fn set(&mut self, at: At, next: Option<E>) {
+        self.set_fate(at, fate(next));
+    }
+
+    pub fn set_fate(&mut self, at: At, fate: Fate<E>) {
         match self.find(at) {
-            Some(index) => self.thought[index].fate = fate(next),
-            None => drop(self.late.insert(at, fate(next))),
+            Some(index) => self.thought[index].fate = fate,
+            None => drop(self.late.insert(at, fate)),
         }
     }
 

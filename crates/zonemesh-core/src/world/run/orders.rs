@@ -2,13 +2,14 @@
 
 use super::Run;
 use crate::world::area::{Actor, Order};
-use crate::world::{EntityId, Game, SeatNo, SpaceId, TickNo};
+use crate::world::post::{Errand, Scope};
+use crate::world::{EntityId, Game, SeatNo, Site, TickNo};
 
 impl<G: Game> Run<'_, G> {
     pub(super) fn carry_out_orders(&mut self) {
         self.obey_all();
-        for space in self.past.spaces.iter().flatten().filter(|space| space.closing) {
-            self.sweep(space.id);
+        for (place, space) in (0..=u16::MAX).zip(self.past.spaces) {
+            space.filter(|space| space.closing).inspect(|s| self.sweep(Site { id: s.id, place }));
         }
         self.obey_all();
         self.follow_parents();
@@ -43,19 +44,16 @@ impl<G: Game> Run<'_, G> {
             }
             Order::Open(space, Ok(rules)) => self.open(space, rules),
             Order::Open(_, Err(message)) => self.report("new", EntityId::NONE, message),
-            Order::Close(id) => {
-                let space =
-                    self.ledger.spaces.iter_mut().flatten().skip(1).find(|space| space.id == id);
-                space.into_iter().for_each(|space| space.closing = true);
-            }
-            Order::Emit(audience, event) => self.emit(audience, event),
-            Order::EmitNear(radius, event) => self.emit_near(actor, radius, event),
+            Order::Close(id) => self.close(id),
+            Order::Emit(audience, event) => self.emit(Scope::To(audience), event),
+            Order::EmitNear(radius, event) => self
+                .emit(Scope::Near { space: actor.space.id, centre: actor.centre, radius }, event),
         }
     }
 
     /// The seat whose input an entity gets now. An avatar that despawned in this tick still
     /// speaks for its player.
-    fn seat_of(&self, id: EntityId) -> Option<SeatNo> {
+    pub(super) fn seat_of(&self, id: EntityId) -> Option<SeatNo> {
         let taken = self.step.controls.iter().rfind(|control| control.0 == id);
         let no = match taken {
             Some(&(_, no)) => no?,
@@ -79,7 +77,7 @@ impl<G: Game> Run<'_, G> {
         self.current(id).into_iter().for_each(|(_, entity)| self.revise(id, Some(entity)));
     }
 
-    pub(super) fn jump(&mut self, id: EntityId, space: SpaceId) {
+    pub(super) fn jump(&mut self, id: EntityId, space: Site) {
         self.touch(id);
         self.jumps.insert(id, space);
     }
@@ -89,7 +87,12 @@ impl<G: Game> Run<'_, G> {
         if other.is_some_and(|id| is_taken(id) || self.living(id).is_none()) {
             return;
         }
+        let ghost = other.filter(|&id| self.is_ghost(id));
         let Some(seat) = self.ledger.seat_mut(no) else { return };
+        if let Some(other) = ghost {
+            let avatar = seat.avatar;
+            return self.summon(Errand::Control { avatar, other });
+        }
         self.step
             .controls
             .extend(std::mem::replace(&mut seat.controls, other).map(|old| (old, None)));

@@ -4,7 +4,7 @@
 
 use super::Run;
 use crate::world::area::Actor;
-use crate::world::{Game, Joining, NodeId, Profile, Refusal, Seat, SeatNo, SpaceId, ticks_in};
+use crate::world::{Game, Joining, NodeId, Profile, Refusal, Seat, SeatNo, SeatOf, Site, ticks_in};
 
 /// A player who is silent this long has dropped. It counts toward `Game::LINGER`.
 pub(crate) const DROP_AFTER: std::time::Duration = crate::time::ms(1000);
@@ -36,8 +36,6 @@ impl<E> News<E> {
     }
 }
 
-type SeatOf<G> = Seat<<G as Game>::Input, <G as Game>::Command>;
-
 impl<G: Game> Run<'_, G> {
     pub(super) fn see_to_players(&mut self, news: Vec<News<G::Entity>>, max_players: usize) {
         let (now, linger) = (self.past.tick, ticks_in::<G>(G::LINGER.saturating_sub(DROP_AFTER)));
@@ -51,6 +49,7 @@ impl<G: Game> Run<'_, G> {
         // Those who leave make room for those who come.
         for item in leaves.into_iter().chain(gone).chain(others) {
             match item {
+                News::Join { player, .. } if !self.may_answer(player) => self.put_off(item),
                 News::Join { player, session, last_input, profile, reset } => {
                     let mut seat = Seat::new(player, session, last_input, profile);
                     seat.events_after = self.ledger.last_event;
@@ -63,6 +62,7 @@ impl<G: Game> Run<'_, G> {
             }
         }
         self.replace_avatars();
+        self.thin_vault();
     }
 
     fn join(
@@ -74,23 +74,29 @@ impl<G: Game> Run<'_, G> {
         let lost = reset.as_ref().and_then(Option::as_ref);
         if let Some((no, held)) = self.ledger.seat_of(seat.player) {
             let (player, restarted) = (seat.player, held.session != seat.session);
+            if seat.profile.login < held.profile.login {
+                return Err(Refusal::Replaced);
+            }
             let was_away = restarted || reset.is_some() || held.away_since.is_some();
             if restarted {
                 let &Seat { avatar, controls, watches, .. } = held;
                 self.ledger.seats[no.0 as usize] = Some(Seat { avatar, controls, watches, ..seat });
+            } else if let Some(held) = self.ledger.seat_mut(no) {
+                held.profile.login = seat.profile.login;
             }
             if was_away {
                 self.come_back(player, lost);
             }
             return Ok(no);
         }
-        if self.ledger.seats().count() >= max_players {
+        if self.ledger.seats().count() + self.past.memory.vault.abroad.len() >= max_players {
             return Err(Refusal::Full { limit: max_players });
         }
-        let seats = &mut self.ledger.seats;
-        let free = seats.iter().position(Option::is_none).unwrap_or(seats.len());
-        seats.resize(seats.len().max(free + 1), None);
-        self.give_avatar(SeatNo(free as u32), seat, lost)
+        let no = self.ledger.free_seat();
+        match self.past.memory.vault.avatars.get(&seat.player) {
+            Some((_, kept)) => self.bring_out(no, seat, kept, lost),
+            None => self.give_avatar(no, seat, lost),
+        }
     }
 
     /// Fills an empty seat, unless the game refuses.
@@ -100,9 +106,8 @@ impl<G: Game> Run<'_, G> {
         seat: SeatOf<G>,
         lost: Option<&G::Entity>,
     ) -> Result<SeatNo, Refusal> {
-        let avatar = self.deeds.next_id;
-        self.deeds.next_id = avatar.next();
-        let (savepoint, space) = (self.deeds.savepoint(), SpaceId::FIRST);
+        let avatar = self.deeds.new_id();
+        let (savepoint, space) = (self.deeds.savepoint(), Site::FIRST);
         let answer = self.call("join", Actor { id: avatar, centre: None, space }, |game, area| {
             game.join(&mut Joining { area, player: seat.player, profile: &seat.profile, lost })
         });
@@ -141,7 +146,9 @@ impl<G: Game> Run<'_, G> {
 
     fn vacate(&mut self, no: SeatNo) -> Option<SeatOf<G>> {
         self.control(no, None);
-        self.ledger.seats.get_mut(no.0 as usize)?.take()
+        let seat = self.ledger.seats.get_mut(no.0 as usize)?.take()?;
+        self.vacated.insert(seat.player, None);
+        Some(seat)
     }
 
     pub(super) fn unseat(&mut self, no: SeatNo, reason: &str) {
@@ -151,10 +158,12 @@ impl<G: Game> Run<'_, G> {
 
     fn leave(&mut self, player: NodeId) {
         let no = self.ledger.seat_of(player).map(|(no, _)| no);
-        if let Some(Seat { avatar, .. }) = no.and_then(|no| self.vacate(no)) {
-            self.call_on("left", avatar, |game, avatar, mut area| game.left(avatar, &mut area));
-            self.revise(avatar, None);
+        let Some(seat) = no.and_then(|no| self.vacate(no)) else { return };
+        if self.is_worth_keeping(&seat) {
+            return self.put_away(&seat);
         }
+        self.call_on("left", seat.avatar, |game, avatar, mut area| game.left(avatar, &mut area));
+        self.revise(seat.avatar, None);
     }
 
     /// Gives a new avatar to each player whose own despawned in this tick.

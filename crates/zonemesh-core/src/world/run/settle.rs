@@ -32,8 +32,7 @@ impl<G: Game> Run<'_, G> {
             self.settle_spawn(id, space, state);
         });
         self.step.arrivals.sort_unstable_by_key(|(cell, slot)| (*cell, slot.id));
-        (self.ledger.next_id, self.ledger.spaces_opened) =
-            (self.deeds.next_id, self.deeds.spaces_opened);
+        self.ledger.next_id = self.deeds.next_id;
         self.ledger.mail = std::mem::take(&mut self.deeds.mail);
         self.ledger.mail.round(Format::Exact);
     }
@@ -48,6 +47,9 @@ impl<G: Game> Run<'_, G> {
     ) {
         let Fate::Stays(state, motion) = fate else {
             self.step.specials.extend(old.note.special.then_some((old.id, None)));
+            if old.note.ghost && !self.arrived.contains(&old.id) {
+                return self.ledger.hauntings.push((old.id, false));
+            }
             let may_sleep = old.note.asleep
                 || self.ledger.naps.iter().any(|nap| nap.0 == old.id && nap.1.is_some());
             return self.ledger.naps.extend(may_sleep.then_some((old.id, None)));

@@ -4,21 +4,31 @@
 
 use super::Run;
 use crate::world::ledger::Space;
-use crate::world::{EntityId, Game, Realm, Rules, SpaceId};
+use crate::world::{EntityId, Game, Item, Realm, Rules, Site, SpaceId, ZoneId};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 impl<G: Game> Run<'_, G> {
-    pub(super) fn open(&mut self, id: SpaceId, rules: Arc<Rules<G>>) {
+    pub(super) fn open(&mut self, id: Site, rules: Arc<Rules<G>>) {
         let (spaces, place) = (&mut self.ledger.spaces, usize::from(id.place));
         spaces.resize(spaces.len().max(place + 1), None);
-        spaces[place] = Some(Space { id, setup: rules.key, closing: false });
+        let home = self.ledger.post.as_ref().map_or(ZoneId::FIRST, |post| post.me);
+        spaces[place] = Some(Space { id: id.id, setup: rules.key, closing: false, home });
+        self.broadcast(|| Item::Open(id.id, home, rules.setup.clone()));
         self.opened.insert(id.place, rules);
         self.populate(id);
     }
 
+    pub(super) fn close(&mut self, id: SpaceId) {
+        let mut spaces = self.ledger.spaces.iter_mut().flatten().skip(1);
+        let Some(space) = spaces.find(|space| space.id == id && !space.closing) else { return };
+        space.closing = true;
+        self.ledger.post.iter_mut().for_each(|post| _ = post.closed.insert(id, self.past.tick));
+        self.broadcast(|| Item::Close(id));
+    }
+
     /// Empties a space that is closing, and frees its place.
-    pub(super) fn sweep(&mut self, space: SpaceId) {
+    pub(super) fn sweep(&mut self, space: Site) {
         // Those who walk out in this tick take their children along.
         self.follow_parents();
         let avatars: BTreeSet<_> = self.ledger.seats().map(|(_, seat)| seat.avatar).collect();
@@ -29,7 +39,7 @@ impl<G: Game> Run<'_, G> {
             if avatars.contains(&slot.id) {
                 self.evict(slot.id);
             } else if self.ancestors(slot.id).any(|id| avatars.contains(&id)) {
-                self.jump(slot.id, SpaceId::FIRST);
+                self.jump(slot.id, Site::FIRST);
             } else {
                 self.release(slot.id);
                 self.revise(slot.id, None);
@@ -42,7 +52,7 @@ impl<G: Game> Run<'_, G> {
     }
 
     fn evict(&mut self, avatar: EntityId) {
-        self.jump(avatar, SpaceId::FIRST);
+        self.jump(avatar, Site::FIRST);
         self.call_on("evicted", avatar, |game, avatar, mut area| game.evicted(avatar, &mut area));
     }
 }

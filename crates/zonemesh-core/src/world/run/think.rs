@@ -6,7 +6,7 @@ use crate::cache::prefetch;
 use crate::codec::Lens;
 use crate::world::area::{Actor, Area};
 use crate::world::ledger::Mail;
-use crate::world::{CellId, EntityId, Game, Note, Rules, Slot, SpaceId, Tick, guard};
+use crate::world::{CellId, EntityId, Game, Note, Rules, Site, Slot, Tick, guard};
 
 /// An entity that keeps panicking is tried about once a minute.
 const MAX_BENCH_DOUBLINGS: u8 = 6;
@@ -32,13 +32,13 @@ impl<G: Game> Run<'_, G> {
                 .index
                 .homes
                 .get(&mail.addressee())
-                .filter(|_| !self.is_benched(mail.addressee()))
+                .filter(|_| !self.is_benched(mail.addressee()) && !self.is_ghost(mail.addressee()))
             {
                 Some(&cell) => routed.push((cell, mail)),
                 None => {
                     let hook =
                         |game: &G, mut area: Area<G>| game.undelivered(&mail.effect, &mut area);
-                    self.call("undelivered", nobody(SpaceId::FIRST), hook);
+                    self.call("undelivered", nobody(Site::FIRST), hook);
                 }
             }
         }
@@ -88,7 +88,7 @@ impl<G: Game> Run<'_, G> {
     fn think(
         &mut self,
         rules: &Rules<G>,
-        space: SpaceId,
+        space: Site,
         slot: &Slot<G::Entity, Note>,
         mail: &Inbox<G::Effect>,
         me: &mut G::Entity,

@@ -7,7 +7,7 @@
 use crate::codec::{BitWriter, short_hash};
 use crate::stream::Encoded;
 use crate::time::ms;
-use crate::world::{CellId, EntityId, Game, LedgerOf, SetupKey, TickNo, World};
+use crate::world::{CellId, EntityId, Game, LedgerOf, SetupKey, TickNo, Vault, World};
 use crate::zone::bundle::Slice;
 use crate::zone::copy::write_setups;
 use crate::{Replicated, Time};
@@ -31,6 +31,7 @@ pub(super) struct Checkpoints<G: Game> {
     setups: Vec<SetupKey>,
     ledger: LedgerOf<G>,
     sleepers: BTreeMap<EntityId, TickNo>,
+    vault: Vault,
     /// A hash of each cell's records.
     cells: BTreeMap<CellId, u64>,
     unsent: std::vec::IntoIter<u8>,
@@ -46,6 +47,7 @@ impl<G: Game> Checkpoints<G> {
             setups: known_setups.to_vec(),
             ledger: Replicated::blank(),
             sleepers: BTreeMap::new(),
+            vault: Replicated::blank(),
             cells: BTreeMap::new(),
             unsent: Default::default(),
             slice_bytes: 0,
@@ -91,6 +93,8 @@ impl<G: Game> Checkpoints<G> {
         out.value(&confirmed);
         out.change(&world.ledger, &self.ledger);
         out.change(&world.memory.sleepers, &self.sleepers);
+        out.change(&world.memory.vault, &self.vault);
+        self.vault = world.memory.vault.clone();
         (self.ledger, self.sleepers) = (world.ledger.clone(), world.memory.sleepers.clone());
 
         let mut stale = std::mem::take(&mut self.cells);

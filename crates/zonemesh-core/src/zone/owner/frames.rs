@@ -8,7 +8,7 @@ use crate::cache::prefetch;
 use crate::codec::{BitWriter, Lens};
 use crate::stream::{Allowance, Encoded, Lookout, OwnLane, Window};
 use crate::world::{
-    CellId, EntityId, Game, Realm, Retinue, Seat, SeatNo, SetupKey, SpaceId, TickNo, World,
+    CellId, EntityId, Game, Realm, Retinue, SeatNo, SeatOf, SetupKey, SpaceId, TickNo, World,
 };
 use crate::zone::wire::{Head, Pace, Welcome};
 
@@ -38,7 +38,11 @@ pub(super) struct Framer<G: Game> {
     own_lane: OwnLane<G::Entity>,
     retinue: Retinue,
     pub known_setups: Vec<SetupKey>,
+    /// The last event that was written, and the last that the player is known to have had.
     pub last_event: u64,
+    pub acked_event: u64,
+    /// What `last_event` was this many frames ago.
+    earlier_event: (u64, usize),
     /// The last frame left something out.
     pub is_behind: bool,
 }
@@ -56,6 +60,8 @@ impl<G: Game> Default for Framer<G> {
             retinue,
             known_setups,
             last_event,
+            acked_event: 0,
+            earlier_event: (0, 0),
             is_behind,
         }
     }
@@ -79,16 +85,24 @@ impl<G: Game> Framer<G> {
         slot.inspect(|&slot| prefetch(slot));
     }
 
-    /// Leaves the frame in `press.bits`.
+    /// Notes how many of the frames so far the player may still lack.
+    #[inline]
+    pub fn note_backlog(&mut self, backlog: usize) {
+        if self.earlier_event.1 >= backlog {
+            self.acked_event = self.acked_event.max(self.earlier_event.0);
+            self.earlier_event = (self.last_event, 0);
+        }
+    }
+
+    /// Leaves the frame in `press.bits`. A seat with no number has left for another zone.
     #[inline]
     pub fn write(
         &mut self,
-        (world, no): (&World<G>, SeatNo),
+        (world, seat, no): (&World<G>, &SeatOf<G>, Option<SeatNo>),
         (confirmed, pace, capacity_kb_s): (TickNo, Pace, Option<u16>),
         mut allowance: Allowance,
         Press { cells, bits }: &mut Press,
     ) -> Option<()> {
-        let seat = world.ledger.seat(no)?;
         let known = self.home.and_then(|cell| {
             Some((cell, world.grid.get_near(cell, seat.avatar, &mut self.places)?))
         });
@@ -108,6 +122,7 @@ impl<G: Game> Framer<G> {
         };
 
         bits.clear();
+        self.earlier_event.1 += 1;
         match self
             .last
             .replace((head, space))
@@ -127,7 +142,7 @@ impl<G: Game> Framer<G> {
                 (self.window, self.own_lane, self.retinue) = Default::default();
             }
         }
-        let realm = Realm::new(space.place, false);
+        let realm = Realm::new(cell.realm().space(), false);
         let lookout = Lookout {
             grid: &world.grid,
             geometry: &rules.geometry,
@@ -138,11 +153,14 @@ impl<G: Game> Framer<G> {
         self.window.write(&lookout, cells, &mut allowance, bits);
         let current = self.own_lane.write(
             (world, seat, &self.window),
-            (avatar, space.place),
+            (avatar, realm.space()),
             &mut allowance,
             bits,
         );
-        self.write_news((world, no, seat), confirmed, &mut allowance, bits);
+        match no {
+            Some(no) => self.write_news((world, no, seat), confirmed, &mut allowance, bits),
+            None => _ = bits.flag(false),
+        }
         self.is_behind = !bits.flag(current && self.window.is_complete());
         if self.is_behind {
             bits.flag(current);
@@ -153,13 +171,13 @@ impl<G: Game> Framer<G> {
     #[inline]
     fn write_news(
         &mut self,
-        (world, no, seat): (&World<G>, SeatNo, &Seat<G::Input, G::Command>),
+        (world, no, seat): (&World<G>, SeatNo, &SeatOf<G>),
         confirmed: TickNo,
         allowance: &mut Allowance,
         bits: &mut BitWriter,
     ) {
-        let retinue = Retinue::of(world, seat);
-        let is_quiet = self.last_event >= world.ledger.last_event
+        let (retinue, offset) = (Retinue::of(world, seat), seat.event_offset());
+        let is_quiet = self.last_event >= world.ledger.last_event.wrapping_add(offset)
             && seat.births.is_empty()
             && retinue == self.retinue;
         if !bits.flag(!is_quiet) {
@@ -173,23 +191,47 @@ impl<G: Game> Framer<G> {
         };
         bits.value(&seat.births.iter().copied().filter(is_seen).collect::<Vec<_>>());
 
-        let (start, mut last_sent) = (bits.len(), 0);
-        self.last_event = self.last_event.max(seat.events_after);
-        for bulletin in
-            world.memory.bulletins_after(self.last_event).take_while(|b| b.tick <= confirmed)
-        {
-            if bulletin.seats.as_ref().is_none_or(|seats| seats.binary_search(&no.0).is_ok()) {
-                let before = bits.len();
-                if before > start && (before - start > MAX_EVENT_BITS || !allowance.has_spare()) {
-                    break;
-                }
-                bits.flag(true);
-                bits.value(&(bulletin.number - std::mem::replace(&mut last_sent, bulletin.number)));
-                bits.value(&bulletin.event);
-                allowance.spend((bits.len() - before) as isize / 8);
-            }
-            self.last_event = bulletin.number;
+        if seat.journey.as_ref().is_none_or(|journey| journey.arrived_at <= confirmed) {
+            self.write_events((world, no, seat), confirmed, allowance, bits);
         }
         bits.flag(false);
+    }
+
+    /// Those that the seat has brought from other zones go first.
+    fn write_events(
+        &mut self,
+        (world, no, seat): (&World<G>, SeatNo, &SeatOf<G>),
+        confirmed: TickNo,
+        allowance: &mut Allowance,
+        bits: &mut BitWriter,
+    ) {
+        let (start, mut last_sent, offset) = (bits.len(), 0, seat.event_offset());
+        let mut write = |number: u64, event: &G::Event| {
+            let before = bits.len();
+            if before > start && (before - start > MAX_EVENT_BITS || !allowance.has_spare()) {
+                return false;
+            }
+            bits.flag(true);
+            bits.value(&(number - std::mem::replace(&mut last_sent, number)));
+            bits.value(event);
+            allowance.spend((bits.len() - before) as isize / 8);
+            true
+        };
+        for (number, event) in seat.journey.iter().flat_map(|journey| &journey.events) {
+            if *number > self.last_event && event.open().is_ok_and(|event| !write(*number, &event))
+            {
+                return;
+            }
+            self.last_event = self.last_event.max(*number);
+        }
+        self.last_event = self.last_event.max(seat.events_after.wrapping_add(offset));
+        let posted = world.memory.bulletins_after(self.last_event.wrapping_sub(offset));
+        for bulletin in posted.take_while(|bulletin| bulletin.tick <= confirmed) {
+            let number = bulletin.number.wrapping_add(offset);
+            if bulletin.is_for(no) && !write(number, &bulletin.event) {
+                return;
+            }
+            self.last_event = number;
+        }
     }
 }

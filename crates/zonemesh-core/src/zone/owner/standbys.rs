@@ -62,6 +62,8 @@ pub(crate) struct Standbys<G: Game> {
     since: TickNo,
     /// Set while another owner may be running the zone.
     pub withhold: bool,
+    /// The standbys that an arbiter lists, or may by now. Nothing is confirmed without them.
+    pub bound: Vec<NodeId>,
     struck: Vec<NodeId>,
     /// The roll and the ledger as the last record left them. There is a ledger if there is a log.
     roll: Roll,
@@ -84,6 +86,7 @@ impl<G: Game> Standbys<G> {
             confirmed: roll.confirmed,
             since: roll.since,
             withhold: false,
+            bound: Vec::new(),
             struck: Vec::new(),
             roll,
             ledger: None,
@@ -102,6 +105,11 @@ impl<G: Game> Standbys<G> {
 
     pub fn confirmed(&self) -> TickNo {
         self.confirmed
+    }
+
+    /// Whether every standby that an arbiter lists is at least on its way to being one.
+    pub fn are_all_bound_here(&self) -> bool {
+        self.bound.iter().all(|&node| self.backers.iter().any(|backer| backer.node == node))
     }
 
     /// The standby that the last record names first.
@@ -209,6 +217,11 @@ impl<G: Game> Standbys<G> {
     }
 
     pub(super) fn confirm(&mut self, tick: TickNo) {
+        let is_missing =
+            |&node: &NodeId| !self.backers.iter().any(|b| b.node == node && b.is_ready());
+        if self.bound.iter().any(is_missing) && !Bug::StrikeWithoutArbiter.is_planted() {
+            return;
+        }
         let awaited = self.backers.iter().filter(|b| b.listed || b.held.is_some()).map(|b| b.held);
         let held = if Bug::ConfirmEarly.is_planted() { awaited.max() } else { awaited.min() };
         if let Some(held) =

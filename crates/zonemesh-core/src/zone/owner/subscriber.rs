@@ -9,12 +9,15 @@ use crate::Time;
 use crate::cache::prefetch;
 use crate::codec::{BitReader, from_bytes};
 use crate::stream::{Ack, Budget, Lane, Repairs, Sender};
-use crate::world::{Game, NodeId, Refusal, SeatNo, TickNo, World, tick_period};
-use crate::zone::Outbox;
-use crate::zone::wire::{Application, Message, Request};
+use crate::world::{Game, NodeId, Refusal, SeatNo, SeatOf, TickNo, World, ZoneId, tick_period};
+use crate::zone::wire::{Application, Message, Pace, Request};
+use crate::zone::{Border, Outbox};
 
 /// A player that is this far behind gets no more frames. When it has caught up, it starts afresh.
 const MAX_BACKLOG_S: usize = 3;
+
+/// A player whose seat has left gets this many more frames, in which to follow it.
+const PARTING_TICKS: u64 = 10;
 
 pub(super) enum Stage<G: Game> {
     /// Parts of the application that have come.
@@ -22,6 +25,8 @@ pub(super) enum Stage<G: Game> {
     /// The next tick will answer.
     Waiting,
     Seated(SeatNo, InputQueue<G>),
+    /// Its seat left for that zone in that tick. It is shown its ghost until it has followed.
+    Parting(Box<SeatOf<G>>, ZoneId, TickNo),
     Refused(Refusal),
 }
 
@@ -34,6 +39,8 @@ pub(super) struct Subscriber<G: Game> {
     pub route: Option<Box<Route>>,
     budget: Budget,
     pub framer: Framer<G>,
+    /// The size of its last frame.
+    pub frame_bits: u32,
 }
 
 impl<G: Game> Subscriber<G> {
@@ -47,6 +54,7 @@ impl<G: Game> Subscriber<G> {
             route: None,
             budget: Budget::new(now),
             framer: Framer::default(),
+            frame_bits: 0,
         }
     }
 
@@ -63,7 +71,8 @@ impl<G: Game> Subscriber<G> {
         let whole: Vec<&[u8]> = parts.iter().map(Option::as_deref).collect::<Option<_>>()?;
         let mut application: Application<_> = from_bytes(&whole.concat()).ok()?;
         self.framer.known_setups = std::mem::take(&mut application.known_setups);
-        self.framer.last_event = application.last_event;
+        (self.framer.last_event, self.framer.acked_event) =
+            (application.last_event, application.last_event);
         self.budget.start_from(self.heard, application.capacity_kb_s);
         Some(application)
     }
@@ -123,12 +132,23 @@ impl<G: Game> Subscriber<G> {
     pub fn serve(
         &mut self,
         now: Time,
-        (world, confirmed): (&World<G>, TickNo),
+        (world, confirmed, border): (&World<G>, TickNo, Option<&Border<G>>),
         press: &mut Press,
         trunks: Option<&mut Trunks<G>>,
         out: &mut Outbox,
     ) {
-        let Stage::Seated(no, inputs) = &self.stage else { return };
+        let (seat, no, pace, confirmed) = match &self.stage {
+            Stage::Seated(no, inputs) => {
+                (world.ledger.seat(*no), Some(*no), inputs.pace, confirmed)
+            }
+            Stage::Parting(seat, _, tick)
+                if self.framer.is_in_step(world.tick()) && world.tick() - *tick < PARTING_TICKS =>
+            {
+                (Some(&**seat), None, Pace::default(), confirmed.min(*tick))
+            }
+            _ => return,
+        };
+        let seat = seat.filter(|seat| border.is_none_or(|border| border.can_show(world, seat)));
         let period = tick_period::<G>();
         let allowance = self.budget.allow(now, period, &mut self.feed, self.framer.is_behind);
         let room = if self.framer.is_in_step(world.tick()) {
@@ -139,10 +159,12 @@ impl<G: Game> Subscriber<G> {
         let is_heard = self.heard > now - QUIET;
         let mut relay = self.route.as_mut().zip(trunks).filter(|_| is_heard);
         press.cells.quotes = relay.is_some().then(Vec::new);
-        let notes = (confirmed, inputs.pace, self.budget.capacity_kb_s());
-        if self.feed.backlog() < room
-            && self.framer.write((world, *no), notes, allowance, press).is_some()
+        let notes = (confirmed, pace, self.budget.capacity_kb_s());
+        self.framer.note_backlog(self.feed.backlog());
+        if let Some(seat) = seat.filter(|_| self.feed.backlog() < room)
+            && self.framer.write((world, seat, no), notes, allowance, press).is_some()
         {
+            self.frame_bits = press.bits.len() as u32;
             match relay.as_mut().zip(press.cells.quotes.as_ref()) {
                 Some(((route, trunks), quotes)) => {
                     route.push(now, (self.node, &press.bits, quotes), &mut self.feed, trunks)

@@ -11,9 +11,12 @@ use crate::cache::prefetch;
 use crate::codec::BitReader;
 use crate::stream::{Ack, FeedId};
 use crate::time::ms;
-use crate::world::{DROP_AFTER, Game, News, NodeId, Refusal, SeatNo, Step, TickNo, Turn, World};
-use crate::zone::Outbox;
+use crate::world::{
+    DROP_AFTER, Game, News, NodeId, Outcome, Refusal, SeatOf, Step, TickNo, Turn, World, ZoneId,
+    ticks_in,
+};
 use crate::zone::wire::{Application, MAX_JOIN_PARTS, Message, Relayed, Request};
+use crate::zone::{Border, Outbox, Voucher};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
 use std::hash::BuildHasher;
@@ -50,6 +53,10 @@ impl<G: Game> Subscribers<G> {
     pub fn seated(&self) -> impl Iterator<Item = (NodeId, Time)> {
         let seated = self.all.iter().filter(|s| matches!(s.stage, Stage::Seated(..)));
         seated.map(|subscriber| (subscriber.node, subscriber.heard))
+    }
+
+    pub fn get(&self, player: NodeId) -> Option<&Subscriber<G>> {
+        self.place_of(player).map(|place| &self.all[place])
     }
 
     pub fn remove(&mut self, player: NodeId) {
@@ -113,7 +120,7 @@ impl<G: Game> Subscribers<G> {
     pub fn on_join(
         &mut self,
         now: Time,
-        (node, request): (NodeId, Request),
+        (node, request, voucher): (NodeId, Request, Option<&Voucher>),
         (part, parts, bytes): (usize, usize, &[u8]),
         world: &World<G>,
         out: &mut Outbox,
@@ -125,17 +132,19 @@ impl<G: Game> Subscribers<G> {
         };
         let (subscriber, session) = (&mut self.all[place], request.session);
         subscriber.heard = now;
-        let Some(Application { profile, last_input, reset, .. }) =
+        let Some(Application { mut profile, last_input, reset, .. }) =
             subscriber.collect(part, bytes, out)
         else {
             return false;
         };
+        profile.login = voucher.map_or(0, |voucher| voucher.login);
+        voucher.and_then(|voucher| voucher.name.as_ref()).inspect(|&name| profile.set_name(name));
         let is_leaving =
             || self.news.iter().any(|item| matches!(item, News::Leave(player) if *player == node));
         match (profile.problem(), world.ledger.seat_of(node)) {
             (Some(problem), _) => subscriber.refuse(Refusal::because(problem), out),
             (_, Some((no, seat)))
-                if seat.session == session
+                if (seat.session, seat.profile.login) == (session, profile.login)
                     && seat.away_since.is_none()
                     && reset.is_none()
                     && !is_leaving() =>
@@ -228,7 +237,11 @@ impl<G: Game> Subscribers<G> {
         let mut dropped = Vec::new();
         for (seat, _) in world.ledger.seats.iter_mut().zip(present).filter(|(_, present)| !present)
         {
-            if let Some(seat) = seat.as_mut().filter(|seat| seat.away_since.is_none()) {
+            let is_overdue = |seat: &&mut SeatOf<G>| {
+                let arrived_at = seat.journey.as_ref().map(|journey| journey.arrived_at);
+                arrived_at.is_none_or(|at| world.ledger.tick - at > ticks_in::<G>(DROP_AFTER))
+            };
+            if let Some(seat) = seat.as_mut().filter(|s| s.away_since.is_none() && is_overdue(s)) {
                 seat.turn = Turn::idle();
                 dropped.push(News::Dropped(seat.player));
             }
@@ -241,20 +254,32 @@ impl<G: Game> Subscribers<G> {
         self.press.cells.encode(&world.grid, step);
     }
 
-    /// Seats or refuses those whom the tick has answered.
+    /// Seats or refuses those whom the tick has answered, and keeps the joins that it has put off.
     pub fn answer(
         &mut self,
         now: Time,
-        answers: Vec<(NodeId, Result<SeatNo, Refusal>)>,
+        outcome: &mut Outcome<G>,
         world: &World<G>,
         out: &mut Outbox,
     ) {
-        for (player, answer) in answers {
+        for (player, answer) in outcome.answers.drain(..) {
             match (self.place_of(player).map(|place| &mut self.all[place]), answer) {
                 (Some(subscriber), Ok(no)) => subscriber.seat(now, no, world),
                 (Some(subscriber), Err(refusal)) => subscriber.refuse(refusal, out),
                 (None, _) => {}
             }
+        }
+        outcome.deferred.retain(|join| self.place_of(join.player()).is_some());
+        self.news.append(&mut outcome.deferred);
+        if !outcome.misdirected.is_empty() {
+            self.retain(|subscriber| !outcome.misdirected.contains(&subscriber.node));
+        }
+    }
+
+    /// Notes that a seat has left for another zone in this tick.
+    pub fn part_with(&mut self, seat: SeatOf<G>, zone: ZoneId, tick: TickNo) {
+        if let Some(place) = self.place_of(seat.player) {
+            self.all[place].stage = Stage::Parting(Box::new(seat), zone, tick);
         }
     }
 
@@ -262,12 +287,11 @@ impl<G: Game> Subscribers<G> {
         &mut self,
         now: Time,
         player: NodeId,
-        world: &World<G>,
-        confirmed: TickNo,
+        shown: (&World<G>, TickNo, Option<&Border<G>>),
         out: &mut Outbox,
     ) {
         if let Some(place) = self.place_of(player) {
-            self.all[place].serve(now, (world, confirmed), &mut self.press, None, out);
+            self.all[place].serve(now, shown, &mut self.press, None, out);
         }
     }
 
@@ -275,7 +299,7 @@ impl<G: Game> Subscribers<G> {
     pub fn serve_all(
         &mut self,
         now: Time,
-        (world, confirmed): (&World<G>, TickNo),
+        shown @ (world, confirmed, _): (&World<G>, TickNo, Option<&Border<G>>),
         is_host: impl Fn(NodeId) -> bool,
         out: &mut Outbox,
     ) {
@@ -298,7 +322,7 @@ impl<G: Game> Subscribers<G> {
             after(2).inspect(|later| later.prefetch(world));
             after(1).inspect(|next| next.framer.prefetch_avatar(world));
             let trunks = Some(&mut self.trunks);
-            self.all[place].serve(now, (world, confirmed), &mut self.press, trunks, out);
+            self.all[place].serve(now, shown, &mut self.press, trunks, out);
         }
         self.trunks.send(now, (world, confirmed, &self.press.cells), is_host, out);
     }

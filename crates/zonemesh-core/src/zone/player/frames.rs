@@ -33,6 +33,8 @@ pub(super) struct Frames<G: Game> {
     /// The reign that the view is from, and the newest confirmed tick.
     pub marks: Option<(Reign, Mark)>,
     pub last_event: u64,
+    /// The next owner runs another zone of the same world, so its history is no sign of a reset.
+    pub is_crossing: bool,
     /// Most recently used last.
     setups: Vec<Arc<Stage<G>>>,
 
@@ -46,7 +48,18 @@ impl<G: Game> Default for Frames<G> {
     fn default() -> Self {
         let (reception, view, marks, last_event, setups, fresh_views, gone, events, fresh_setups) =
             Default::default();
-        Self { reception, view, marks, last_event, setups, fresh_views, gone, events, fresh_setups }
+        Self {
+            reception,
+            view,
+            marks,
+            last_event,
+            is_crossing: false,
+            setups,
+            fresh_views,
+            gone,
+            events,
+            fresh_setups,
+        }
     }
 }
 
@@ -55,9 +68,12 @@ impl<G: Game> Frames<G> {
         self.reception.as_ref().map(|reception| &reception.head)
     }
 
-    /// Readies for a new feed, and returns the setups that it needn't send.
-    pub fn restart(&mut self) -> Vec<SetupKey> {
+    pub fn end_feed(&mut self) {
         self.reception = None;
+    }
+
+    /// The setups that a new feed needn't send.
+    pub fn known_setups(&mut self) -> Vec<SetupKey> {
         self.setups.drain(..self.setups.len().saturating_sub(KEPT_SETUPS));
         self.setups.iter().map(|stage| stage.key).collect()
     }
@@ -124,6 +140,7 @@ impl<G: Game> Frames<G> {
             (self.view, self.last_event) =
                 (Arc::new(View { resets: self.view.resets + 1, ..View::default() }), 0);
         }
+        events.retain(|&(number, _)| number > self.last_event);
         self.last_event = events.last().map_or(self.last_event, |&(number, _)| number);
         self.events.extend(events.into_iter().map(|(_, event)| event));
 
@@ -136,7 +153,7 @@ impl<G: Game> Frames<G> {
                 on_gone,
             ),
             tick: head.tick.0,
-            confirmed: mark.tick.0,
+            confirmed: mark.tick.0.max(self.view.confirmed.min(head.tick.0)),
             epoch: lineage.reign().epoch.0,
             resets: self.view.resets,
             me: Some(head.me),

@@ -13,7 +13,10 @@ impl<G: Game> Player<G> {
     /// When [`advance`](Self::advance) is next due.
     pub fn deadline(&self) -> Time {
         let via = self.link.as_ref().and_then(|link| link.via.as_ref());
-        self.next_turn().min(via.map_or(Time::NEVER, |via| via.next_question().min(via.lost_at())))
+        let apply_at = self.link.as_ref().map_or(Time::NEVER, |link| link.apply_at);
+        self.next_turn()
+            .min(apply_at)
+            .min(via.map_or(Time::NEVER, |via| via.next_question().min(via.lost_at())))
     }
 
     /// Sends the application, or this tick's turn, if it is due; and watches the gateway.
@@ -26,28 +29,31 @@ impl<G: Game> Player<G> {
             self.lost_gateway = Some(via.choice.gateway);
             self.use_gateway(now, None);
         }
-        self.take_turn(now, out);
+        self.apply(now, out);
+        self.take_turn(now);
         self.send_uplink(now, out);
     }
 
-    fn take_turn(&mut self, now: Time, out: &mut Outbox) {
-        let Some(link) = self.link.as_mut().filter(|link| now >= link.send_at) else { return };
-        if let Some(application) = &link.application {
-            let parts = application.len().div_ceil(JOIN_PART_BYTES) as u8;
-            for (part, bytes) in (0..).zip(application.chunks(JOIN_PART_BYTES)) {
-                Message::Join { request: link.request, part, parts, bytes }.send(link.owner, out);
-            }
-            link.send_at = now + RETRY * u32::from(parts).min(8);
-        } else {
-            // The owner's advice is followed a little in each tick, so that no motion jerks.
-            let period_us = tick_period::<G>().as_micros() as i64;
-            let shift_us = link.owed_us.clamp(-period_us / 4, period_us / 4);
-            let length = Duration::from_micros((period_us + shift_us) as u64);
-            link.owed_us -= shift_us;
-            link.send_at =
-                if link.send_at + length > now { link.send_at + length } else { now + length };
-            self.turns.make(now, self.frames.view.tick.saturating_mul(SUBTICKS));
+    fn apply(&mut self, now: Time, out: &mut Outbox) {
+        let Some(link) = self.link.as_mut().filter(|link| now >= link.apply_at) else { return };
+        let Some(application) = &link.application else { return };
+        let parts = application.len().div_ceil(JOIN_PART_BYTES) as u8;
+        for (part, bytes) in (0..).zip(application.chunks(JOIN_PART_BYTES)) {
+            Message::Join { request: link.request, part, parts, bytes }.send(link.owner, out);
         }
+        link.apply_at = now + RETRY * u32::from(parts).min(8);
+    }
+
+    fn take_turn(&mut self, now: Time) {
+        let Some(link) = self.link.as_mut().filter(|link| now >= link.send_at) else { return };
+        // The owner's advice is followed a little in each tick, so that no motion jerks.
+        let period_us = tick_period::<G>().as_micros() as i64;
+        let shift_us = link.owed_us.clamp(-period_us / 4, period_us / 4);
+        let length = Duration::from_micros((period_us + shift_us) as u64);
+        link.owed_us -= shift_us;
+        link.send_at =
+            if link.send_at + length > now { link.send_at + length } else { now + length };
+        self.turns.make(now, self.frames.view.tick.saturating_mul(SUBTICKS));
     }
 
     fn send_uplink(&mut self, now: Time, out: &mut Outbox) {
@@ -90,6 +96,14 @@ impl<G: Game> Player<G> {
         datagram: &Datagram,
         out: &mut Outbox,
     ) -> bool {
+        if let (Datagram::Segment(segment), Some(parting)) = (datagram, &mut self.parting)
+            && (from, segment.feed) == (parting.owner, parting.receiver.id)
+        {
+            let read = |frame: &[u8]| {
+                self.frames.read(&parting.lineage, &mut BitReader::new(frame)).map(drop)
+            };
+            return parting.receiver.receive(segment, read) == Ok(true);
+        }
         let Some(link) = &mut self.link else { return false };
         let (own, is_owner) = (link.receiver.id, from == link.owner);
         let via = link.via.as_mut().filter(|via| via.choice.gateway == from);
@@ -162,11 +176,17 @@ impl<G: Game> Player<G> {
         let Some(link) = self.link.as_mut().filter(|link| link.receiver.id == segment.feed) else {
             return false;
         };
+        let mut has_crossed = false;
         let outcome = link.receiver.receive(segment, |frame| {
+            if std::mem::take(&mut self.frames.is_crossing) {
+                self.frames.marks = None;
+                has_crossed = self.parting.take().is_some();
+            }
             let head = self.frames.read(&link.lineage, &mut BitReader::new(frame))?;
             self.turns.on_frame(head.tick, head.last_input, head.confirmed());
             if link.application.take().is_some() {
-                link.send_at = now;
+                link.apply_at = Time::NEVER;
+                link.send_at = if has_crossed { link.send_at } else { now };
             }
             if head.pace != std::mem::replace(&mut link.pace, head.pace) {
                 link.owed_us = i64::from(head.pace.delay_ms) * 1000;
@@ -186,7 +206,7 @@ impl<G: Game> Player<G> {
         if outcome.is_err() {
             // Not at once: the same tick would give the same frame.
             self.rejoin(now + RETRY);
-        } else if link.receiver.owes_ack() {
+        } else if has_crossed || link.receiver.owes_ack() {
             self.send_uplink(now, out);
         }
         outcome == Ok(true)

@@ -95,7 +95,7 @@ impl fmt::Debug for Code {
     }
 }
 
-/// What a party's members share.
+/// What a party's members share, or the players of a fleet.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Secret([u8; 16]);
 
@@ -103,6 +103,11 @@ impl Secret {
     /// A secret that comes from no code.
     pub const fn from_bytes(bytes: [u8; 16]) -> Self {
         Self(bytes)
+    }
+
+    /// Its bytes, for keeping it.
+    pub const fn to_bytes(self) -> [u8; 16] {
+        self.0
     }
 
     /// A key for one purpose.

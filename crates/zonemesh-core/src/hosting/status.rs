@@ -1,9 +1,10 @@
-//! What a party tells the game that runs on it.
+//! What a node tells the game that runs on it.
 
 use crate::hosting::Mismatch;
 use crate::stream::Departure;
-use crate::world::{EntityId, Fault, NodeId, Refusal};
-use crate::zone::NotSent;
+use crate::world::{EntityId, Fault, Game, NodeId, Refusal};
+use crate::zone::{NotSent, Player};
+use std::collections::VecDeque;
 use std::fmt;
 
 /// Something that has happened to a node. A game may ignore them all.
@@ -17,6 +18,13 @@ pub enum Notice {
         /// A party with another code is on this network; perhaps this one is mistyped.
         other_party_nearby: bool,
     },
+    /// No party was found, so this node has opened the world that it had saved.
+    Resumed {
+        /// The last tick that the world had run.
+        tick: u64,
+    },
+    /// This host can't write its save, for this reason. It goes on trying.
+    NotSaved(String),
     /// An entity has left this player's view.
     Gone(EntityId, Departure),
     /// The player has been moved to another world; see `View::resets`.
@@ -31,7 +39,22 @@ pub enum Notice {
     NoRelay(String),
 }
 
-/// A node's part in its party.
+impl Notice {
+    /// Passes on what a player has come upon. Returns whether that includes a reset.
+    pub(super) fn gather<G: Game>(
+        player: &mut Player<G>,
+        resets: &mut u32,
+        to: &mut VecDeque<Self>,
+    ) -> bool {
+        let is_reset = std::mem::replace(resets, player.view().resets()) != *resets;
+        to.extend(is_reset.then_some(Self::Reset));
+        to.extend(player.take_gone().into_iter().map(|(id, why)| Self::Gone(id, why)));
+        to.extend(player.take_problem().map(Self::NotSent));
+        is_reset
+    }
+}
+
+/// A node's part in its game.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Status {
@@ -49,7 +72,7 @@ pub struct Status {
     pub players: usize,
 }
 
-/// A player who hosts.
+/// A player or a server that hosts.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Member {
@@ -96,6 +119,11 @@ pub enum Phase {
     Searching,
     /// There is no world yet, and everyone here has weight 0.
     NoHost,
+    /// The servers are full, and this player waits for a place.
+    Queued {
+        /// The first in the queue has place 1.
+        place: u32,
+    },
     /// Asking the owner for an avatar.
     Joining,
     /// Views are coming.
@@ -118,12 +146,13 @@ impl Phase {
 impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(match self {
-            Self::Searching => "looking for the party",
+            Self::Searching => "looking for the game",
             Self::NoHost => "nobody here can host: waiting for a player whose weight is above 0",
+            Self::Queued { place } => return write!(f, "waiting for a place, as number {place}"),
             Self::Joining => "joining",
             Self::Playing => "playing",
-            Self::CutOff => "waiting for a host: no player in reach holds a copy of the world",
-            Self::Left => "left the party",
+            Self::CutOff => "waiting for a host: nobody in reach holds a copy of the world",
+            Self::Left => "left the game",
             Self::Failed(failure) => return failure.fmt(f),
         })
     }
@@ -148,7 +177,7 @@ pub enum Failure {
     )]
     Unreachable,
     /// The ticket's members answered, but are in another party now.
-    #[error("the ticket is for a party that its members are no longer in; ask for a new one")]
+    #[error("the ticket is for a game that its members are no longer in; ask for a new one")]
     StaleTicket,
     /// The party runs another build of the game.
     #[error(transparent)]

@@ -1,4 +1,4 @@
-//! A party's secret and some of its members, as one word that can be pasted.
+//! A game's secret and some of its members, as one word that can be pasted.
 
 use super::Secret;
 use crate::hosting::Contact;
@@ -14,21 +14,27 @@ const MAX_MEMBERS: usize = 8;
 /// Fewer letters and digits than this after the prefix may be somebody's choice of code.
 const MIN_BODY_CHARS: usize = 17;
 
-/// Lets its holder into a party, while one of the members that it names remains.
+/// The hosting that a ticket is for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Kind {
+    /// Its members are players.
+    Party,
+    /// Its members are dedicated servers.
+    Fleet,
+}
+
+/// Lets its holder into a game, while one of the members that it names remains.
 #[derive(Clone)]
 pub struct Ticket {
-    /// The party's secret.
+    /// How the game is hosted.
+    pub kind: Kind,
+    /// The game's secret.
     pub secret: Secret,
     /// Whom to ask.
     pub members: Vec<Contact>,
     /// The addresses of the relays at which they can be met. Only a driver reads them.
     pub relays: Vec<String>,
-}
-
-/// The first byte says which hosting a ticket is for.
-#[derive(Serialize, Deserialize)]
-enum Contents {
-    Party(Secret, Vec<Contact>, Vec<String>),
 }
 
 /// Why a text is no ticket.
@@ -63,7 +69,7 @@ fn checksum(bytes: &[u8]) -> [u8; CHECK_BYTES] {
 
 impl fmt::Display for Ticket {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let contents = Contents::Party(self.secret, self.members.clone(), self.relays.clone());
+        let contents = (self.kind, self.secret, &self.members, &self.relays);
         let mut bytes = postcard::to_stdvec(&contents).map_err(|_| fmt::Error)?;
         bytes.extend(checksum(&bytes));
         write!(f, "{PREFIX}{}", BASE32_NOPAD.encode(&bytes).to_lowercase())
@@ -89,10 +95,10 @@ impl FromStr for Ticket {
         let (contents, _) = (bytes.split_last_chunk())
             .filter(|&(contents, check)| checksum(contents) == *check)
             .ok_or(TicketError::Damaged)?;
-        let Contents::Party(secret, members, relays) =
+        let (kind, secret, members, relays): (_, _, Vec<Contact>, _) =
             postcard::from_bytes(contents).map_err(|_| TicketError::Unknown)?;
         let members = members.iter().take(MAX_MEMBERS).map(|m| Contact::new(m.node, &m.addrs));
-        Ok(Self { secret, members: members.collect(), relays })
+        Ok(Self { kind, secret, members: members.collect(), relays })
     }
 }
 
@@ -102,9 +108,13 @@ mod tests {
 
     #[test]
     fn a_long_code_is_not_taken_for_a_ticket_and_a_mangled_ticket_is() {
-        let ticket =
-            Ticket { secret: Secret::from_bytes([7; 16]), members: Vec::new(), relays: Vec::new() }
-                .to_string();
+        let ticket = Ticket {
+            kind: Kind::Party,
+            secret: Secret::from_bytes([7; 16]),
+            members: Vec::new(),
+            relays: Vec::new(),
+        }
+        .to_string();
         let wrapped = format!("{}\n{}", &ticket[..12], &ticket[12..]);
         for text in [&ticket, &ticket[..30], &format!("\"{ticket}\""), &wrapped] {
             assert!(Ticket::resembles(text), "{text}");
