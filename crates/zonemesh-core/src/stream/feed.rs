@@ -19,7 +19,7 @@ const HEADER: usize = 4;
 /// A whole number of words, which can be copied as they are.
 const PAYLOAD: usize = (MAX_DATAGRAM - HEADER) / 8 * 8;
 /// The most segments in flight: as many as one acknowledgement can describe.
-const WINDOW: usize = 64;
+pub(crate) const WINDOW: usize = 64;
 pub(crate) const MAX_MESSAGE: usize = 256 << 20;
 
 /// Bits of a segment's first byte. Datagrams of other kinds have `SEGMENT` clear.

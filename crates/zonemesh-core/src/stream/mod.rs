@@ -26,7 +26,7 @@ pub use view::View;
 
 pub(crate) use budget::{Allowance, Budget};
 pub(crate) use cells::{Encoded, write_step};
-pub(crate) use feed::{Ack, FeedId, Lane, MAX_MESSAGE, Receiver, Repairs, Segment, Sender};
+pub(crate) use feed::{Ack, FeedId, Lane, MAX_MESSAGE, Receiver, Repairs, Segment, Sender, WINDOW};
 pub(crate) use own_lane::OwnLane;
 pub(crate) use recipe::{Quote, Recipe};
 pub(crate) use replica::{read_deltas, read_named_deltas, read_records};

@@ -51,10 +51,33 @@ fn tag(group: &Key) -> [u8; 4] {
     std::array::from_fn(|i| hash[i])
 }
 
+/// The sender's keys for one trunk's casts.
+pub(super) struct Group {
+    secret: Key,
+    key: Key,
+    tag: [u8; 4],
+}
+
+impl Group {
+    /// `secret` must be new.
+    pub fn new(secret: Key) -> Self {
+        let key = derive(&secret, u64::MAX);
+        Self { secret, key, tag: tag(&key) }
+    }
+
+    pub fn keys_for(&self, slot: Slot) -> Keys {
+        Keys { slot, group: self.key, own: derive(&self.secret, slot.into()) }
+    }
+}
+
+fn derive(secret: &Key, name: u64) -> Key {
+    blake3::keyed_hash(secret, &name.to_le_bytes()).into()
+}
+
 /// The datagrams of a cast, unless it is too large. No two casts of a group may share a `number`.
 /// Each order has the number of its frame's first segment.
 pub(super) fn write<'a>(
-    (group, number): (&Key, u32),
+    (group, number): (&Group, u32),
     pool: &BitWriter,
     orders: impl Iterator<Item = (Keys, u16, &'a Recipe)>,
 ) -> Option<Vec<Vec<u8>>> {
@@ -69,10 +92,10 @@ pub(super) fn write<'a>(
         recipe.write(pool, &mut bits);
         body.sealed.push((keys.slot, seal(&keys.own, number, &bits.to_bytes(), &body.pool)?));
     }
-    let whole = seal(group, number, &postcard::to_stdvec(&body).ok()?, &[])?;
+    let whole = seal(&group.key, number, &postcard::to_stdvec(&body).ok()?, &[])?;
     let parts = Some(whole.len().div_ceil(part_bytes)).filter(|&parts| parts <= MAX_PARTS)?;
     let datagram = |(part, bytes): (usize, &[u8])| {
-        [&tag(group)[..], &number.to_le_bytes(), &[(part << 4 | parts) as u8], bytes].concat()
+        [&group.tag[..], &number.to_le_bytes(), &[(part << 4 | parts) as u8], bytes].concat()
     };
     Some(whole.chunks(part_bytes).enumerate().map(datagram).collect())
 }

@@ -1,5 +1,5 @@
 use super::bundle::{Bundle, Order, Slice};
-use super::cast::{self, Keys, Reader};
+use super::cast::{self, Group, Keys, Reader};
 use crate::codec::{BitReader, BitWriter};
 use crate::stream::{Quote, Recipe};
 use crate::world::Random;
@@ -15,14 +15,18 @@ fn recipe(pool: &[u8], own: &[u8]) -> Recipe {
     Recipe::of(&bits(&[pool, own].concat()), &[Quote { at: 0, range: 0..8 * pool.len() }])
 }
 
+fn group() -> Group {
+    Group::new([1; 32])
+}
+
 fn keys(slot: u32) -> Keys {
-    Keys { slot, group: [1; 32], own: [slot as u8 + 2; 32] }
+    group().keys_for(slot)
 }
 
 /// A cast for the players with these keys, whose own lanes say "secret".
 fn cast(number: u32, pool: &[u8], players: &[Keys]) -> Option<Vec<Vec<u8>>> {
     let recipe = recipe(pool, b"secret");
-    cast::write((&[1; 32], number), &bits(pool), players.iter().map(|&keys| (keys, 7, &recipe)))
+    cast::write((&group(), number), &bits(pool), players.iter().map(|&keys| (keys, 7, &recipe)))
 }
 
 fn read(reader: &mut Reader, datagrams: &[Vec<u8>]) -> Option<(u16, Vec<u8>)> {

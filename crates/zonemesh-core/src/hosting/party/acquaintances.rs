@@ -5,6 +5,7 @@
 //! every other, once.
 
 use super::chart::{Initials, initials};
+use super::links::in_turns;
 use crate::hosting::Contact;
 use crate::time::ms;
 use crate::world::Profile;
@@ -100,9 +101,7 @@ impl Acquaintances {
             self.known.values().filter(|k| k.seen > since && missing(k.contact.node)).collect();
         sought.sort_by_key(|known| Reverse(known.hosted));
         let (hosts, others) = sought.split_at(sought.len().min(HOSTS_TRIED));
-        let turns = others.len().div_ceil(OTHERS_TRIED).max(1);
-        let turn = ((now - Time::START).as_millis() / TURN.as_millis()) as usize % turns;
-        let others = others.iter().skip(turn * OTHERS_TRIED).take(OTHERS_TRIED);
+        let others = in_turns(now, others, OTHERS_TRIED, TURN);
         hosts.iter().chain(others).map(|known| known.contact.clone()).collect()
     }
 

@@ -6,6 +6,7 @@
 //! Invariant: a player leaves a gateway that works only for one that has been clearly better for
 //! some time, so it doesn't flap.
 
+use super::links::in_turns;
 use super::{Delivery, Party};
 use crate::Time;
 use crate::hosting::Contact;
@@ -131,9 +132,7 @@ impl<G: Game> Party<G> {
         let mut far = vec![None, self.handoff.way, self.handoff.chosen];
         if now - self.handoff.covered_at > FAR_AFTER {
             let servers: Vec<_> = self.charted_servers().filter(|&node| node != owner).collect();
-            let turn = ((now - Time::START).as_millis() / FAR_TURN.as_millis()) as usize;
-            let skipped = turn % servers.len().div_ceil(FAR_TRIED).max(1) * FAR_TRIED;
-            far.extend(servers.into_iter().skip(skipped).take(FAR_TRIED).map(Some));
+            far.extend(in_turns(now, &servers, FAR_TRIED, FAR_TURN).iter().copied().map(Some));
         }
         for way in far {
             let peer = self.peers.get(way.unwrap_or(owner));

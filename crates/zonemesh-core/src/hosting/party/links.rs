@@ -77,8 +77,11 @@ impl<G: Game> Party<G> {
     pub(super) fn tried_neighbours(&self) -> Vec<(&Contact, u8, Time)> {
         let mut neighbours: Vec<_> =
             self.neighbourhood.neighbours().map(|n| (n.contact, n.weight, n.first_heard)).collect();
-        let found = self.neighbourhood.found();
-        neighbours.extend(found.map(|contact| (contact, 0, self.search.started)));
+        for contact in self.neighbourhood.found() {
+            if neighbours.iter().all(|(listed, ..)| listed.node != contact.node) {
+                neighbours.push((contact, 0, self.search.started));
+            }
+        }
         if self.throne.is_none() {
             neighbours.sort_by_key(|&(contact, weight, _)| (Reverse(weight), contact.node));
             neighbours.truncate(MAX_TRIED);
@@ -95,4 +98,11 @@ impl<G: Game> Party<G> {
         members.dedup();
         members.len() as u16
     }
+}
+
+/// The few of `items` whose turn it is. All have had one before any has another.
+pub(super) fn in_turns<T>(now: Time, items: &[T], at_once: usize, turn: Duration) -> &[T] {
+    let turns = items.len().div_ceil(at_once).max(1);
+    let present = ((now - Time::START).as_millis() / turn.as_millis()) as usize % turns;
+    items.chunks(at_once).nth(present).unwrap_or_default()
 }

@@ -43,7 +43,7 @@ impl<G: Game> Party<G> {
             return self.meet_strangers(now);
         }
         // A newcomer with a neighbour learns the way from it.
-        let has_lead = self.throne.is_none() && self.is_fresh() && self.radio_neighbours() > 0;
+        let has_lead = self.throne.is_none() && self.is_fresh() && self.has_radio_neighbours(1);
         let scouting = &mut self.scouting;
         if !has_lead && now - scouting.queried_at >= scouting.gap {
             (scouting.queried_at, scouting.gap) = (now, (scouting.gap * 2).min(LONGEST_GAP));

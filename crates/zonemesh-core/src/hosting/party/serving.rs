@@ -10,8 +10,9 @@ use crate::world::Game;
 use crate::zone::HOSTING;
 
 impl<G: Game> Party<G> {
-    pub(super) fn radio_neighbours(&self) -> usize {
-        self.neighbourhood.neighbours().filter(|neighbour| !neighbour.over_link).count()
+    pub(super) fn has_radio_neighbours(&self, least: usize) -> bool {
+        let by_radio = self.neighbourhood.neighbours().filter(|neighbour| !neighbour.over_link);
+        by_radio.take(least).count() == least
     }
 
     /// Whether three quarters of this owner's players are its neighbours.
@@ -24,7 +25,7 @@ impl<G: Game> Party<G> {
     /// stands far from a mesh must not do that, or it could be elected with nobody near it.
     pub(super) fn elects_over_links(&self) -> bool {
         self.chart().is_some_and(|chart| chart.plots.iter().all(|p| p.part != Part::RadioServer))
-            && self.radio_neighbours() == 0
+            && !self.has_radio_neighbours(1)
     }
 
     pub(super) fn elected(&self) -> Option<Medium> {
@@ -62,9 +63,10 @@ impl<G: Game> Party<G> {
         // One that is no longer elected sees its players off first.
         let is_needed = self.settings.delivery != Delivery::Direct
             && (self.is_server() || self.has_clients(now));
-        let casts = self.settings.delivery == Delivery::Multicast && self.radio_neighbours() >= 2;
+        let can_cast =
+            || self.settings.delivery == Delivery::Multicast && self.has_radio_neighbours(2);
         let source = match (self.owner(), &self.following) {
-            (Some(owner), _) if casts && (is_needed || self.is_central()) => {
+            (Some(owner), _) if can_cast() && (is_needed || self.is_central()) => {
                 Some((me, owner.lineage().clone()))
             }
             (None, Some(following)) if is_needed && !following.is_cut_off(now) => {

@@ -1,6 +1,7 @@
 use super::acquaintances::Acquaintances;
 use super::card::*;
 use super::chart::{Chart, Part, Plot};
+use super::links::in_turns;
 use super::*;
 use crate::stream::MAX_DATAGRAM;
 use crate::world::{EntityId, Epoch, Profile, TickNo};
@@ -60,6 +61,17 @@ fn a_ticket_has_these_letters() {
         ticket.to_string(),
         "zonemeshaadqobyha4dqobyha4dqobyha4dqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeah6aaaagqb6aiboir7ya2m"
     );
+}
+
+#[test]
+fn every_item_has_a_turn_before_any_has_another() {
+    let at = |items, seconds: u64| in_turns(Time::START + ms(1000 * seconds), items, 2, ms(2000));
+    let items = &[1, 2, 3][..];
+    assert_eq!(
+        [0, 1, 2, 4].map(|seconds| at(items, seconds)),
+        [&[1, 2][..], &[1, 2], &[3], &[1, 2]]
+    );
+    assert!(at(&[], 5).is_empty());
 }
 
 #[test]

@@ -3,13 +3,14 @@
 
 use crate::Time;
 use crate::codec::BitWriter;
-use crate::stream::{Ack, FeedId, Lane, Recipe, Repairs, Sender};
+use crate::stream::{Ack, FeedId, Lane, Recipe, Repairs, Sender, WINDOW};
 use crate::time::ms;
 use crate::world::NodeId;
 use crate::zone::Outbox;
 use crate::zone::bundle::{MAX_CLIENTS, Order, Slot};
-use crate::zone::cast::{self, Keys};
+use crate::zone::cast::{self, Group, Keys};
 use crate::zone::wire::{Hearing, Message};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 /// A player that has been silent this long has gone to another gateway.
@@ -23,8 +24,6 @@ const QUICK_TRIALS: u32 = 8;
 const TRIAL: Duration = ms(2000);
 /// One listener is better served by unicast, which radios send faster and repeat by themselves.
 const LEAST_LISTENERS: usize = 2;
-/// The owner never has more frames than this on their way.
-const MAX_BACKLOG: usize = 64;
 
 pub(super) struct Client {
     pub node: NodeId,
@@ -35,6 +34,8 @@ pub(super) struct Client {
     pub heard: Time,
     served: Time,
     hearing: Hearing,
+    /// If the gateway casts.
+    keys: Option<Keys>,
     trials: u32,
     /// Its newest uplink, until that is passed on.
     pub uplink: Option<Vec<u8>>,
@@ -54,15 +55,11 @@ impl Client {
     }
 }
 
-/// One player's key, or the group's.
-fn key(secret: &[u8; 32], of: Option<Slot>) -> [u8; 32] {
-    let name = of.map_or(u64::MAX, u64::from);
-    blake3::keyed_hash(secret, &name.to_le_bytes()).into()
-}
-
 pub(super) struct Clients {
+    /// In order of slot.
     pub all: Vec<Client>,
-    secret: Option<[u8; 32]>,
+    slot_of: BTreeMap<NodeId, Slot>,
+    group: Option<Group>,
     period: Duration,
     slots: Slot,
     casts: u32,
@@ -73,7 +70,40 @@ pub(super) struct Clients {
 impl Clients {
     /// `secret` must be new. Without one there are no casts.
     pub fn new(secret: Option<[u8; 32]>, period: Duration) -> Self {
-        Self { all: Vec::new(), secret, period, slots: 0, casts: 0, tried_at: [Time::LONG_AGO; 2] }
+        let (all, slot_of, slots, casts) = Default::default();
+        let (group, tried_at) = (secret.map(Group::new), [Time::LONG_AGO; 2]);
+        Self { all, slot_of, group, period, slots, casts, tried_at }
+    }
+
+    fn place(&self, slot: Slot) -> Option<usize> {
+        self.all.binary_search_by_key(&slot, |client| client.slot).ok()
+    }
+
+    /// The place of a player's feed. A new one replaces the player's last, if there is room.
+    fn admit(&mut self, now: Time, node: NodeId, feed: FeedId) -> Option<usize> {
+        if let Some(place) = self.slot_of.get(&node).and_then(|&slot| self.place(slot)) {
+            if self.all[place].feed == feed {
+                return Some(place);
+            }
+            self.all.remove(place);
+            self.slot_of.remove(&node);
+        }
+        let next = self.slots.checked_add(1).filter(|_| self.all.len() < MAX_CLIENTS)?;
+        let slot = std::mem::replace(&mut self.slots, next);
+        self.slot_of.insert(node, slot);
+        self.all.push(Client {
+            node,
+            slot,
+            feed,
+            sender: None,
+            heard: now,
+            served: Time::LONG_AGO,
+            hearing: Hearing::Off,
+            keys: self.group.as_ref().map(|group| group.keys_for(slot)),
+            trials: 0,
+            uplink: None,
+        });
+        Some(self.all.len() - 1)
     }
 
     pub fn on_uplink(
@@ -84,27 +114,8 @@ impl Clients {
         uplink: &[u8],
         out: &mut Outbox,
     ) {
-        self.all.retain(|client| client.node != node || client.feed == feed);
-        if self.all.iter().all(|client| client.node != node) {
-            let Some(next) = self.slots.checked_add(1).filter(|_| self.all.len() < MAX_CLIENTS)
-            else {
-                return;
-            };
-            let (slot, served) = (std::mem::replace(&mut self.slots, next), Time::LONG_AGO);
-            let (sender, trials, uplink) = Default::default();
-            self.all.push(Client {
-                node,
-                slot,
-                feed,
-                sender,
-                heard: now,
-                served,
-                hearing,
-                trials,
-                uplink,
-            });
-        }
-        let Some(client) = self.all.iter_mut().find(|client| client.node == node) else { return };
+        let Some(place) = self.admit(now, node, feed) else { return };
+        let client = &mut self.all[place];
         (client.heard, client.hearing, client.uplink) = (now, hearing, Some(uplink.to_vec()));
         client.sender.iter_mut().for_each(|sender| _ = sender.on_ack(now, ack));
         if asks && now - client.served < VOUCH_FOR {
@@ -115,44 +126,47 @@ impl Clients {
 
     /// Passes on one tick's frames.
     pub fn serve(&mut self, now: Time, pool: &BitWriter, orders: &[Order], out: &mut Outbox) {
-        self.all.retain(|client| now - client.heard < FORGET_AFTER);
+        for gone in self.all.extract_if(.., |client| now - client.heard >= FORGET_AFTER) {
+            self.slot_of.remove(&gone.node);
+        }
         let mut served = Vec::new();
         for Order { slot, first, recipe } in orders {
-            let Ok(place) = self.all.binary_search_by_key(slot, |client| client.slot) else {
-                continue;
-            };
+            let Some(place) = self.place(*slot) else { continue };
             let client = &mut self.all[place];
             let Some(first) = first.or(client.sender.as_ref().map(Sender::next_number)) else {
                 continue;
             };
-            client.sender.take_if(|old| old.next_number() != first || old.backlog() > MAX_BACKLOG);
+            // The owner never has more than a window of frames on their way.
+            client.sender.take_if(|old| old.next_number() != first || old.backlog() > WINDOW);
             client.repair(now, self.period, out);
             let fresh = || Sender::from_number(Lane::Relayed, client.feed, first);
             client.sender.get_or_insert_with(fresh).push(&recipe.cook(pool));
             client.served = now;
             served.push((place, first, recipe));
         }
-        let reached = self.cast(now, pool, &served, out);
+        let cast_suffices = self.cast(now, pool, &served, out);
         for (place, ..) in served {
-            let Client { node, sender: Some(sender), .. } = &mut self.all[place] else { continue };
-            let is_reached = reached.contains(&place);
+            let Client { node, hearing, sender: Some(sender), .. } = &mut self.all[place] else {
+                continue;
+            };
+            let is_reached = cast_suffices && matches!(hearing, Hearing::On(_));
             sender.transmit(now, |datagram| _ = (!is_reached).then(|| out.send(*node, datagram)));
         }
     }
 
-    /// Sends a cast if one is of use. Returns the places of the players who need nothing else.
+    /// Sends a cast if one is of use. Returns whether those who rely on casts need nothing else.
     fn cast(
         &mut self,
         now: Time,
         pool: &BitWriter,
         served: &[(usize, u16, &Recipe)],
         out: &mut Outbox,
-    ) -> Vec<usize> {
-        let Some(secret) = self.secret else { return Vec::new() };
+    ) -> bool {
+        let Some(group) = &self.group else { return false };
         let listeners = |is_wanted: fn(Hearing) -> bool| -> Vec<_> {
             served.iter().filter(|&&(place, ..)| is_wanted(self.all[place].hearing)).collect()
         };
-        let mut tuned = listeners(|hearing| matches!(hearing, Hearing::On(_)));
+        let tuned = listeners(|hearing| matches!(hearing, Hearing::On(_)));
         let mut untuned = listeners(|hearing| hearing == Hearing::Listening);
         let all_are_tried = now - self.tried_at[1] >= TRIAL;
         let some_are_tried = now - self.tried_at[0] >= QUICK_TRIAL;
@@ -162,31 +176,26 @@ impl Clients {
         });
         let is_idle = tuned.len() < LEAST_LISTENERS && untuned.is_empty();
         let Some(number) = self.casts.checked_add(1).filter(|_| is_worth_trying && !is_idle) else {
-            return Vec::new();
+            return false;
         };
         self.casts = number;
         self.tried_at[0] = if untuned.is_empty() { self.tried_at[0] } else { now };
         self.tried_at[1] = if all_are_tried { now } else { self.tried_at[1] };
 
-        let group = key(&secret, None);
-        let keys_of = |clients: &Self, place: usize| {
-            let slot = clients.all[place].slot;
-            Keys { slot, group, own: key(&secret, Some(slot)) }
-        };
         for &&(place, ..) in &untuned {
-            let Client { node, feed, .. } = self.all[place];
-            Message::Tune { feed, keys: keys_of(self, place) }.send(node, out);
+            let Client { node, feed, keys: Some(keys), .. } = self.all[place] else { continue };
+            Message::Tune { feed, keys }.send(node, out);
             self.all[place].trials += 1;
         }
         let all = || tuned.iter().chain(&untuned);
-        let orders = all().map(|&&(place, first, recipe)| (keys_of(self, place), first, recipe));
-        let Some(datagrams) = cast::write((&group, number), pool, orders) else {
-            return Vec::new();
+        let orders = all()
+            .filter_map(|&&(place, first, recipe)| Some((self.all[place].keys?, first, recipe)));
+        let Some(datagrams) = cast::write((group, number), pool, orders) else {
+            return false;
         };
         let routes =
             all().fold(0, |routes, &&(place, ..)| routes | self.all[place].hearing.routes());
         datagrams.into_iter().for_each(|datagram| out.cast(routes, datagram));
-        tuned.retain(|_| !all_are_tried);
-        tuned.into_iter().map(|&(place, ..)| place).collect()
+        !all_are_tried
     }
 }
