@@ -4,7 +4,7 @@
 //! moves some seconds at a time (`owner/checkpoints.rs`). After an error either is of no use.
 
 use super::wire::Roll;
-use super::{Lineage, Mark};
+use super::{Lineage, Mark, ledger_step};
 use crate::Time;
 use crate::codec::{BitReader, BitWriter, Decoded, Lens, Malformed};
 use crate::stream::{read_named_deltas, read_records};
@@ -96,8 +96,7 @@ impl<G: Game> ZoneCopy<G> {
     pub(super) fn read_tick(&mut self, bits: &mut BitReader) -> Decoded<()> {
         let offered = read_setups(&Known::new(), bits)?;
         bits.change(&mut self.roll)?;
-        self.world.ledger.expect_inputs();
-        bits.change(&mut self.world.ledger)?;
+        ledger_step::read::<G>(&mut self.world.ledger, bits)?;
         read_named_deltas(&mut self.world.grid, bits)?;
         self.read_arrivals(&offered, bits)?;
         self.world.remember();

@@ -9,6 +9,7 @@ mod bundle;
 mod cast;
 mod copy;
 mod gateway;
+mod ledger_step;
 mod outbox;
 mod owner;
 mod player;

@@ -75,6 +75,7 @@ pub(super) struct Versions {
 /// Orders one session's pulses, and proves by its echo that a pulse is fresh.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Stamp {
+    #[serde(with = "postcard::fixint::le")]
     pub session: u64,
     pub at: Time,
 }

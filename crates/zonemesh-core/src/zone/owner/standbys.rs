@@ -12,6 +12,7 @@ use crate::time::ms;
 use crate::world::{Game, LedgerOf, NodeId, SetupKey, Step, TickNo, World};
 use crate::zone::Outbox;
 use crate::zone::copy::write_setups;
+use crate::zone::ledger_step;
 use crate::zone::wire::{Message, Request, Roll};
 use std::time::Duration;
 
@@ -235,13 +236,12 @@ impl<G: Game> Standbys<G> {
         let standbys = self.backers.iter().filter(|b| b.listed).map(|b| b.node).collect();
         let roll = Roll { standbys, since: self.since, confirmed: self.confirmed };
         let old_roll = std::mem::replace(&mut self.roll, roll);
-        let Some(mut old_ledger) = self.ledger.take().filter(|_| self.has_log()) else { return };
+        let Some(old_ledger) = self.ledger.take().filter(|_| self.has_log()) else { return };
 
         let mut bits = BitWriter::default();
         write_setups(world, old_ledger.spaces.iter().flatten().map(|space| space.setup), &mut bits);
         bits.change(&self.roll, &old_roll);
-        old_ledger.expect_inputs();
-        bits.change(&world.ledger, &old_ledger);
+        ledger_step::write::<G>(&world.ledger, old_ledger, &mut bits);
         bits.append(&self.step);
         self.ledger = Some(world.ledger.clone());
 
