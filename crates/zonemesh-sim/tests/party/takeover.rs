@@ -178,3 +178,19 @@ fn a_standby_that_some_players_cannot_reach_is_replaced() -> Outcome {
     assert!(!hosts(&sim, players[0]).contains(&players[1]));
     Ok(())
 }
+
+#[test]
+fn a_standby_soon_learns_that_its_link_to_the_owner_has_become_shorter() -> Outcome {
+    let delayed = |delay_ms| Conditions { delay: ms(delay_ms), ..Conditions::default() };
+    for seed in 0..8 {
+        let mut sim = Sim::new(seed).with_bots();
+        sim.set_conditions(delayed(30));
+        let (mut sim, [owner, rest @ ..]) = gather(sim, [50, 45, 40, 35, 0]);
+        sim.run_for(ms(4000 + 125 * seed))?;
+        sim.set_conditions(delayed(1));
+        sim.run_for(ms(3000))?;
+        sim.crash(owner);
+        assert!(longest_wait(&mut sim, &rest, ms(1500)) <= ms(200), "seed {seed}");
+    }
+    Ok(())
+}

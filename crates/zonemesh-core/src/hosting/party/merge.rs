@@ -7,6 +7,7 @@
 
 use super::Party;
 use super::card::{Bid, Score};
+use super::peer::Peer;
 use crate::Time;
 use crate::time::ms;
 use crate::world::{Game, NodeId};
@@ -78,14 +79,16 @@ impl<G: Game> Party<G> {
         let seated: Vec<_> = owner.players().map(|(node, _)| node).collect();
         let peers = || seated.iter().filter_map(|&node| self.peers.get(node));
         let slowest = peers().map(|peer| peer.rtt.limit()).max().unwrap_or_default();
-        let answered =
-            peers().filter(|p| p.echoed >= since && p.card().is_some_and(|c| c.follows(reign)));
-        let players = answered.count() as u16 + u16::from(self.departure.is_none());
+        let has_answered =
+            |p: &Peer| p.echoed >= since && p.card().is_some_and(|c| c.follows(reign));
+        let (answered, silent): (Vec<_>, Vec<_>) =
+            seated.iter().partition(|&&node| self.peers.get(node).is_some_and(has_answered));
+        let players = answered.len() as u16 + u16::from(self.departure.is_none());
         if self.awake_since > since {
             return Contest::Counting { since: now };
         }
         if now - since < (ROLL_CALL + 2 * slowest).min(MAX_ROLL_CALL) {
-            seated.into_iter().for_each(|node| self.peers.probe(now, node, CALL_EVERY));
+            silent.into_iter().for_each(|node| self.peers.probe(now, node, CALL_EVERY));
             return Contest::Counting { since };
         }
         self.draws += 1;

@@ -15,6 +15,9 @@ use std::time::Duration;
 
 /// An idle link is tested this often.
 const IDLE: Duration = ms(1000);
+/// An owner waits this much longer, so that the other end starts the test. Then the owner's part
+/// is one pulse, which both answers and asks.
+const OWNER_WAITS: Duration = ms(250);
 /// A link that has carried nothing both ways for this long is down.
 const ALIVE: Duration = ms(2500);
 /// An unanswered pulse is repeated quickly at first, then slowly.
@@ -73,6 +76,7 @@ pub(super) struct Peer {
     pub to_say: ContestWords,
 
     pub sent_at: Time,
+    asked_at: Time,
     pub dialled_at: Time,
     pub owes_reply: bool,
     /// When this node, and the peer, last had a use for the link.
@@ -107,6 +111,7 @@ impl Peer {
             said: ContestWords::default(),
             to_say: ContestWords::default(),
             sent_at: Time::LONG_AGO,
+            asked_at: Time::LONG_AGO,
             dialled_at: Time::LONG_AGO,
             owes_reply: false,
             wanted_at: Time::LONG_AGO,
@@ -218,6 +223,10 @@ impl Peer {
         now - self.wanted_at < ms(500)
     }
 
+    fn is_in_use(&self, now: Time) -> bool {
+        self.is_wanted(now) || now - self.kept_at <= ALIVE
+    }
+
     /// How soon a word that has had no answer is said again.
     pub fn retry_after(&self, now: Time) -> Duration {
         let eager = now - self.heard.max(self.created_at) < ms(1500);
@@ -225,19 +234,27 @@ impl Peer {
     }
 
     /// When to ask the peer for a pulse.
-    pub fn next_question(&self, now: Time, card_version: u32) -> Time {
-        if !self.is_wanted(now) && now - self.kept_at > ALIVE {
+    pub fn next_question(&self, now: Time, voice: &Voice) -> Time {
+        if !self.is_in_use(now) {
             return Time::NEVER;
         }
         let retry = self.sent_at + self.retry_after(now);
-        let settled = self.has.card == card_version && self.card.is_some();
-        let routine = if settled { retry.max(self.echoed + IDLE) } else { retry };
+        let settled = self.has.card == voice.card_version && self.card.is_some();
+        let idle = if voice.card.court().is_some() { IDLE + OWNER_WAITS } else { IDLE };
+        let routine = if settled { retry.max(self.echoed + idle) } else { retry };
         self.probe_every.map_or(routine, |every| routine.min(self.sent_at + every))
+    }
+
+    /// Whether a pulse that goes anyway should ask for one, and so save a later question.
+    pub fn is_worth_asking(&self, now: Time) -> bool {
+        self.card.is_none()
+            || (self.is_in_use(now) && now - self.echoed.max(self.asked_at) >= IDLE / 2)
     }
 
     pub fn pulse(&mut self, now: Time, voice: &Voice, asks: bool) -> Pulse {
         self.sent_at = now.max(self.sent_at + Duration::from_micros(1));
         self.owes_reply = false;
+        self.asked_at = if asks { now } else { self.asked_at };
         let held_us = |at: Time| u32::try_from((now - at).as_micros()).unwrap_or(u32::MAX);
         Pulse {
             stamp: Stamp { session: voice.session, at: self.sent_at },

@@ -287,18 +287,18 @@ impl Peers {
                 actions.push_back(Action::Dial(Contact { node, addrs }));
                 peer.dialled_at = now;
             }
-            let asks = now >= peer.next_question(now, voice.card_version);
+            let asks = now >= peer.next_question(now, &voice);
             if peer.admission == Admission::Unproven {
                 if asks {
                     peer.sent_at = now;
                     unproven.push(node);
                 }
             } else if peer.owes_reply || (!peer.is_gone() && (asks || announce)) {
-                let asks = !peer.is_gone() && (asks || peer.card().is_none());
+                let asks = !peer.is_gone() && (asks || peer.is_worth_asking(now));
                 out.post(node, HOSTING, &Word::Pulse(peer.pulse(now, &voice, asks)));
             }
             if !peer.is_gone() {
-                deadline = deadline.min(peer.next_question(now, voice.card_version));
+                deadline = deadline.min(peer.next_question(now, &voice));
             }
         }
         unproven.into_iter().for_each(|node| self.say_hello(node, true, out));

@@ -23,8 +23,11 @@ const DEFERENCE: Duration = ms(50);
 /// One that answers but does nothing is waited for this long, as is the winner of a merge.
 const MAX_DEFERENCE: Duration = ms(1500);
 const WITNESSES: usize = 2;
-/// The round trip to the owner is measured this often.
+/// The round trip to the owner is measured this often, unless all that it and past false alarms
+/// add to a takeover is below `QUICK`. Then more samples could gain next to nothing, and a link
+/// that gets worse raises an alarm.
 const MEASURE_EVERY: Duration = ms(200);
+const QUICK: Duration = ms(8);
 const MAX_CAUTION: Duration = ms(250);
 
 pub(super) struct Watch {
@@ -89,9 +92,11 @@ impl<G: Game> Party<G> {
     /// If the owner may be dead: since when it has been asked, and how long to go on asking.
     fn suspect_owner(&mut self, now: Time) -> Option<(Time, Duration)> {
         let following = self.following.as_mut()?;
-        self.peers.probe(now, following.owner, MEASURE_EVERY);
         let rtt = self.peers.get(following.owner).map(|peer| peer.rtt).unwrap_or_default();
         let watch = &mut following.watch;
+        if rtt.limit() + watch.caution >= QUICK {
+            self.peers.probe(now, following.owner, MEASURE_EVERY);
+        }
         if let Some(deposed_at) = following.deposed_at {
             return Some((deposed_at, Duration::ZERO));
         }
