@@ -21,7 +21,7 @@ const PAYLOAD: usize = (MAX_DATAGRAM - HEADER) / 8 * 8;
 /// What the feeds between servers leave for naming their zones.
 const ENVELOPE: usize = 24;
 /// The most segments in flight: as many as one acknowledgement can describe.
-const WINDOW: usize = 64;
+pub(crate) const WINDOW: usize = 64;
 pub(crate) const MAX_MESSAGE: usize = 256 << 20;
 
 /// Bits of a segment's first byte. Datagrams of other kinds have `SEGMENT` clear.
