@@ -17,6 +17,8 @@ import { chromium } from "playwright-core";
 /** @typedef {import("node:test").TestContext} TestContext */
 
 const COMMAND = process.env.ZONEMESH ?? "target/release/zonemesh";
+const PLAYING = '#arena[data-x]:not([data-x=""])';
+const PHONE = { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true };
 const QUIET = ["background-networking", "component-update", "sync", "quic"].map((what) => `--disable-${what}`);
 
 /** @returns {string | undefined} */
@@ -29,17 +31,19 @@ function findChromium() {
  * Runs the command for the length of a test.
  * @param {TestContext} t
  * @param {string[]} args
- * @returns {Promise<{page: string, ticket: string}>} its `ready` event
+ * @returns {Promise<{page: string, ticket: string, guests: string, child: import("node:child_process").ChildProcess}>} its `ready` event
  */
 async function start(t, args) {
   const child = spawn(COMMAND, [...args, "--json"], { stdio: ["ignore", "pipe", "inherit"] });
   const exit = once(child, "exit");
   t.after(async () => {
+    // The test has had its own way with it.
+    if (child.killed) return void child.kill("SIGKILL");
     child.kill("SIGTERM");
     assert.deepEqual(await exit, [0, null]);
   });
   const [line] = await once(createInterface(child.stdout), "line");
-  return JSON.parse(line);
+  return { ...JSON.parse(line), child };
 }
 
 /**
@@ -50,7 +54,7 @@ async function start(t, args) {
  * @param {(page: Page) => Promise<unknown>} [prepare] Runs before the page loads.
  * @returns {Promise<Page>}
  */
-async function open(t, url, device, prepare) {
+async function load(t, url, device, prepare) {
   const browser = await chromium.launch({ executablePath: findChromium(), args: QUIET });
   t.after(() => browser.close());
   const page = await browser.newPage(device);
@@ -58,7 +62,13 @@ async function open(t, url, device, prepare) {
   page.on("pageerror", (error) => assert.fail(error));
   await prepare?.(page);
   await page.goto(url);
-  await page.waitForSelector('#arena[data-x]:not([data-x=""])');
+  return page;
+}
+
+/** @type {typeof load} Also waits for the player's avatar. */
+async function open(...args) {
+  const page = await load(...args);
+  await page.waitForSelector(PLAYING);
   return page;
 }
 
@@ -87,6 +97,19 @@ async function cross(page, press, release) {
     await page.waitForTimeout(20);
   }
   await release(rightward);
+}
+
+/** @param {Page} page */
+async function crossByTouch(page) {
+  const screen = await page.context().newCDPSession(page);
+  const touch = async (/** @type {"touchStart" | "touchMove" | "touchEnd"} */ type, /** @type {number[]} */ xs) => {
+    await screen.send("Input.dispatchTouchEvent", { type, touchPoints: xs.map((x) => ({ x, y: 250 })) });
+  };
+  const drag = async (/** @type {boolean} */ rightward) => {
+    await touch("touchStart", [150]);
+    await touch("touchMove", [rightward ? 230 : 70]);
+  };
+  await cross(page, drag, () => touch("touchEnd", []));
 }
 
 /**
@@ -156,19 +179,137 @@ test("one player steers by touch, is shown an invitation, and sees names as text
   const name = "<img src=x onerror=alert(1)>";
   const folder = mkdtempSync(join(tmpdir(), "zonemesh-"));
   const ready = await start(t, ["play", "--bind", "127.0.0.1", "--name", name, "--data-dir", folder]);
-  const page = await open(t, ready.page, { viewport: { width: 390, height: 844 }, hasTouch: true, isMobile: true });
-  const screen = await page.context().newCDPSession(page);
-  const touch = async (/** @type {"touchStart" | "touchMove" | "touchEnd"} */ type, /** @type {number[]} */ xs) => {
-    await screen.send("Input.dispatchTouchEvent", { type, touchPoints: xs.map((x) => ({ x, y: 250 })) });
-  };
-  const drag = async (/** @type {boolean} */ rightward) => {
-    await touch("touchStart", [150]);
-    await touch("touchMove", [rightward ? 230 : 70]);
-  };
-  await cross(page, drag, () => touch("touchEnd", []));
+  const page = await open(t, ready.page, PHONE);
+  await crossByTouch(page);
   await shoot(page, "phone");
   assert.equal(await page.textContent("#owner"), name);
   await page.locator("#mesh .owner title", { hasText: name }).waitFor({ state: "attached" });
   assert.equal(await page.locator("img[src=x]").count(), 0);
   assert.ok(!(await page.isVisible("#kill")) && (await page.content()).includes("zonemesh play --party zm-"));
+});
+
+/**
+ * Starts a member that takes guests.
+ * @param {TestContext} t
+ * @param {string[]} args
+ */
+function member(t, ...args) {
+  const folder = mkdtempSync(join(tmpdir(), "zonemesh-"));
+  return start(t, ["play", "--bind", "127.0.0.1", "--data-dir", folder, "--guests", ...args]);
+}
+
+/**
+ * Loads a guest's page on a phone, and listens in on its sockets.
+ * @param {TestContext} t
+ * @param {string} url
+ */
+async function visit(t, url) {
+  /** @type {Map<string, any>} The newest message of each type, and the door that it came through. */
+  const heard = new Map();
+  const page = await load(t, url, PHONE, async (blank) => {
+    blank.on("websocket", (socket) =>
+      socket.on("framereceived", ({ payload }) => {
+        const message = JSON.parse(`${payload}`);
+        heard.set(message.type, { ...message, door: new URL(socket.url()).host });
+        if (message.entities?.some((/** @type {any} */ entity) => entity.dashing)) heard.set("dash", message);
+      }),
+    );
+  });
+  const until = async (/** @type {() => unknown} */ done) => {
+    const deadline = Date.now() + 60_000;
+    while (!done()) {
+      assert.ok(Date.now() < deadline, `waited in vain for ${done}`);
+      await page.waitForTimeout(20);
+    }
+  };
+  return { page, heard, until };
+}
+
+test("a guest plays on a phone, and keeps its avatar when its member dies or its page reloads", async (t) => {
+  const ada = await member(t, "--name", "Ada", "--weight", "90");
+  const bo = await member(t, "--name", "Bo", "--weight", "10", "--join", ada.ticket);
+  const [name, line] = ["<img src=x onerror=alert(1)>", "<script>alert(1)</script><img src=x>"];
+  const { page, heard, until } = await visit(t, ada.guests);
+  await page.locator("#name").pressSequentially(name);
+  await shoot(page, "guest-door");
+  await page.press("#name", "Enter");
+  await page.waitForSelector(PLAYING);
+  await crossByTouch(page);
+  await page.tap("#dash");
+  await until(() => heard.has("dash"));
+  await page.fill("#say", line);
+  await page.press("#say", "Enter");
+  await page.locator("#chat li", { hasText: `${name} ${line}` }).waitFor();
+  await shoot(page, "guest");
+  assert.equal(await page.locator("img[src=x], #chat script").count(), 0);
+  assert.ok(!(await page.isVisible("#invite")) && !(await page.content()).includes("zonemesh play"));
+
+  const avatar = heard.get("view").me;
+  await page.reload();
+  assert.equal(await page.inputValue("#name"), name);
+  heard.clear();
+  await page.tap("#enter");
+  await until(() => heard.get("view")?.me && heard.get("doors")?.doors.length && heard.get("status").standbys.length);
+  assert.equal(heard.get("view").me, avatar);
+
+  const killed = Date.now();
+  ada.child.kill("SIGKILL");
+  await until(() => heard.get("view").door === new URL(bo.guests).host && heard.get("view").me);
+  t.diagnostic(`the guest had views again after ${Date.now() - killed} ms`);
+  assert.equal(heard.get("view").me, avatar);
+  await crossByTouch(page);
+
+  const own = await open(t, bo.page, { viewport: { width: 1280, height: 800 } });
+  assert.equal(await own.getAttribute("#guests a", "href"), bo.guests);
+  await own.waitForFunction(() => document.querySelector("#guests img")?.naturalWidth);
+  await own.locator("#scores bdi", { hasText: name }).waitFor();
+  await shoot(own, "qr");
+});
+
+test("a guest moves on from a member that hangs and from one that leaves, and yields to a newer tab", async (t) => {
+  const ada = await member(t, "--weight", "90");
+  const members = [ada, await member(t, "--weight", "0", "--join", ada.ticket)];
+  members.push(await member(t, "--weight", "0", "--join", ada.ticket));
+  for (const [signal, own] of [["SIGSTOP", members[1]], ["SIGTERM", members[2]]]) {
+    const { page, heard, until } = await visit(t, own.guests);
+    await page.tap("#enter");
+    await until(() => heard.get("view")?.me && heard.get("doors")?.doors.includes(new URL(ada.guests).origin));
+    const { me, door } = heard.get("view");
+    own.child.kill(signal);
+    await until(() => heard.get("view").door !== door && heard.get("view").me);
+    assert.equal(heard.get("view").me, me, signal);
+    await page.close();
+  }
+
+  const { page } = await visit(t, ada.guests);
+  await page.tap("#enter");
+  await page.waitForSelector(PLAYING);
+  const [tab] = await Promise.all([page.waitForEvent("popup"), page.evaluate(() => void window.open(location.href))]);
+  await tab.tap("#enter");
+  await tab.waitForSelector(PLAYING);
+  await page.locator("#refusal", { hasText: "another tab" }).waitFor();
+});
+
+test("a guest who is refused is told why, and is asked for a password only if that can help", async (t) => {
+  const ready = await member(t);
+  const page = await load(t, ready.guests.replace(/=.*/, "=wrong"), PHONE);
+  await page.tap("#enter");
+  await page.locator("#refusal", { hasText: "another game" }).waitFor();
+  assert.ok(!(await page.isVisible("#password")));
+
+  // A party has no accounts, so the refusal is made up.
+  await page.routeWebSocket("**/ws", (socket) =>
+    socket.onMessage((text) => {
+      const { type, name, password } = JSON.parse(`${text}`);
+      const said = `<b>${name}:${password}</b>`;
+      if (type === "hello") socket.send(JSON.stringify({ type: "refused", text: said, login: true, retry: false }));
+    }),
+  );
+  await page.reload();
+  await page.fill("#name", "Gwen");
+  await page.tap("#enter");
+  await page.fill("#password", "sesame");
+  await page.tap("#enter");
+  await page.getByText("<b>Gwen:sesame</b>").waitFor();
+  await shoot(page, "guest-login");
 });

@@ -1,7 +1,8 @@
 // Composes each frame of the arena, and flies the crown from one owner to the next.
 
 /** @import { Camera, Point } from "./camera.js" */
-/** @import { Host, Line, Player, Status, View } from "./protocol.js" */
+/** @import { Line, Player, View } from "./protocol.js" */
+/** @import { Host, Status } from "./zonemesh.js" */
 import { Bubbles } from "./bubbles.js";
 import { aim } from "./camera.js";
 import { find, freshCanvas, reducedMotion } from "./dom.js";

@@ -1,7 +1,7 @@
 // The field you speak in, and the log of what was said.
 
 /** @import { Line, PageMessage } from "./protocol.js" */
-import { find, textElement } from "./dom.js";
+import { find, isTyping, textElement } from "./dom.js";
 import { toast } from "./overlay.js";
 import { colourOf } from "./theme.js";
 
@@ -19,7 +19,7 @@ export function bindChat(send) {
   addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.repeat || event.ctrlKey || event.metaKey || event.altKey) return;
     // Space dashes, so Enter is the only key that presses a button reached by Tab.
-    if (event.target === field || event.target instanceof HTMLButtonElement) return;
+    if (isTyping(event) || event.target instanceof HTMLButtonElement) return;
     event.preventDefault();
     field.focus();
   });

@@ -1,7 +1,7 @@
 // Turns keys, drags on the arena and the two buttons into messages for the server.
 
 /** @import { PageMessage } from "./protocol.js" */
-import { find } from "./dom.js";
+import { find, isTyping } from "./dom.js";
 
 // Keyed by position, so that WASD keeps its shape on every keyboard layout.
 const LEFT = ["KeyA", "ArrowLeft"];
@@ -59,7 +59,7 @@ export function bindControls(send) {
   }
 
   addEventListener("keydown", (event) => {
-    if (event.target === say || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (isTyping(event) || event.ctrlKey || event.metaKey || event.altKey) return;
     if (RUN_KEYS.includes(event.code)) {
       event.preventDefault();
       held.add(event.code);
@@ -72,7 +72,7 @@ export function bindControls(send) {
     }
   });
   addEventListener("keyup", (event) => {
-    if (event.target === say) return;
+    if (isTyping(event)) return;
     // A focused button would take the release of Space as a click.
     if (event.code === "Space") event.preventDefault();
     // macOS reports no release for keys let go while Command was down.

@@ -15,6 +15,11 @@ export function find(selector, type, root = document) {
   return element;
 }
 
+/** @param {KeyboardEvent} event */
+export function isTyping(event) {
+  return event.target instanceof HTMLInputElement;
+}
+
 /** @param {string} selector A template that holds one list item. */
 export function stamp(selector) {
   const item = find("li", HTMLLIElement, find(selector, HTMLTemplateElement).content);

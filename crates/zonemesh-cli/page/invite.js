@@ -1,12 +1,13 @@
-// The invitation: the commands a friend runs to join, each with a copy button.
+// The invitation: the commands a friend runs to join, each with a copy button, and the guests' QR code.
 
-/** @import { Status } from "./protocol.js" */
+/** @import { Status } from "./zonemesh.js" */
 import { find, setText } from "./dom.js";
 import { toast } from "./overlay.js";
 
 const COPIED_MS = 1500;
 
 const section = find("#invite", HTMLElement);
+const guests = find("#guests", HTMLElement);
 const showCode = command("party");
 const showTicket = command("join");
 
@@ -15,6 +16,12 @@ export function showInvite(status) {
   section.hidden = status.can_kill || !(status.code || status.ticket);
   showCode(status.code);
   showTicket(status.ticket);
+  guests.hidden = !status.guests;
+  if (!status.guests) return;
+  find("img", HTMLImageElement, guests).src = `data:image/svg+xml,${encodeURIComponent(status.guests.svg)}`;
+  const link = find("a", HTMLAnchorElement, guests);
+  link.href = status.guests.url;
+  setText(link, link.host);
 }
 
 /**

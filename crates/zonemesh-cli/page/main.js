@@ -1,24 +1,27 @@
 // Wires the link, the controls, the chat, the arena and the panel together.
 
-/** @import { ServerMessage, Status } from "./protocol.js" */
+/** @import { Coins, ServerMessage } from "./protocol.js" */
+/** @import { Status } from "./zonemesh.js" */
 import { Arena } from "./arena.js";
 import { bindChat, showLine } from "./chat.js";
 import { bindControls } from "./controls.js";
+import { bindDoor, showRefusal } from "./door.js";
 import { showInvite } from "./invite.js";
-import { connect } from "./link.js";
 import { showMesh } from "./mesh.js";
 import { showVeil, toast } from "./overlay.js";
 import { disarm, showCounters, showGap, showHosts } from "./panel.js";
 import { Pulse } from "./pulse.js";
 import { showScores } from "./scores.js";
 import { assignColours } from "./theme.js";
+import { Link } from "./zonemesh.js";
 
 const arena = new Arena();
 const pulse = new Pulse();
 /** @type {Status | null} */
 let status = null;
 
-const send = connect({
+/** @type {Link<Coins>} */
+const link = new Link({
   opened: () => repeatInput(),
   closed() {
     showVeil("No connection to zonemesh. Reconnecting…");
@@ -27,8 +30,15 @@ const send = connect({
   },
   received,
 });
+const send = link.send.bind(link);
 const repeatInput = bindControls(send);
 bindChat(send);
+if (link.isGuest) {
+  bindDoor(link.lastName, (login) => {
+    showVeil("Joining…");
+    link.open(login);
+  });
+} else link.open();
 
 /** @param {ServerMessage} message */
 function received(message) {
@@ -41,7 +51,7 @@ function received(message) {
       showScores(message, status);
       break;
     case "avatar":
-      arena.showPrediction(message.entity, performance.now());
+      if (message.entity.kind === "player") arena.showPrediction(message.entity, performance.now());
       break;
     case "event":
       showLine(message.event);
@@ -63,6 +73,10 @@ function received(message) {
       break;
     case "notice":
       toast(message.text);
+      break;
+    case "refused":
+      if (message.retry || !link.isGuest) showVeil(message.text);
+      else showRefusal(message);
       break;
   }
 }

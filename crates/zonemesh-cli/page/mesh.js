@@ -1,7 +1,7 @@
 // The diagram of the mesh: the owner on top, then all whom it sends to itself, and under each
 // gateway its players.
 
-/** @import { Member, Mesh } from "./protocol.js" */
+/** @import { Member, Mesh } from "./zonemesh.js" */
 import { find, setText } from "./dom.js";
 
 const WIDTH = 360;

@@ -1,6 +1,7 @@
 // The readouts around the arena: hosts, the kill button's state, takeovers and counters.
 
-/** @import { Gap, Status, View } from "./protocol.js" */
+/** @import { View } from "./protocol.js" */
+/** @import { Gap, Status } from "./zonemesh.js" */
 import { LARGEST_SEEN_WHOLE } from "./camera.js";
 import { find, reducedMotion, setText, stamp, textElement } from "./dom.js";
 

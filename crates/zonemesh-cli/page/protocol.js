@@ -1,4 +1,4 @@
-// The JSON messages that pass between the page and the server, as types only.
+// What the coin game puts in the client's messages, as types only.
 
 /**
  * @typedef {object} Player
@@ -18,60 +18,18 @@
 /** @typedef {Player | Coin} Entity */
 
 /**
- * @typedef {object} View
- * @property {"view"} type
- * @property {number} tick May repeat or step back when the epoch changes.
- * @property {number} confirmed
- * @property {number} epoch
- * @property {string | null} me
- * @property {{size: number, coins: number}} setup
- * @property {Entity[]} entities
- * @property {boolean} [complete] False on a slow link, when some far entities are stale or missing.
- */
-
-/** @typedef {"owner" | "standby" | "gateway" | "player"} Role */
-/** @typedef {{node: string, name: string, avatar: string | null}} Host */
-
-/**
- * @typedef {object} Status
- * @property {"status"} type
- * @property {Role} role
- * @property {boolean} playing
- * @property {string} text Why not, when not playing.
- * @property {Host | null} owner
- * @property {Host[]} standbys
- * @property {string | null} code
- * @property {string} ticket
- * @property {boolean} can_kill
- */
-
-/**
- * @typedef {object} Member
- * @property {string} node
- * @property {string} name Untrusted text.
- * @property {Role} role
- * @property {boolean} server
- * @property {boolean} present
- * @property {string | null} gateway Null for one whose traffic goes straight to the owner.
- */
-
-/** @typedef {{type: "mesh", me: string, members: Member[]}} Mesh */
-
-/**
- * @typedef {object} Line
+ * @typedef {object} Line Your own lines come back this way too.
  * @property {string} from Untrusted text.
  * @property {string | null} avatar
  * @property {string} text Untrusted text.
  */
 
-/** @typedef {{type: "event", event: Line}} Said Your own lines come back this way too. */
-/** @typedef {{type: "avatar", entity: Player}} Prediction Your own avatar, ahead of the views and already smooth. */
-/** @typedef {{type: "gap", ms: number, from: string, to: string}} Gap */
-/** @typedef {{type: "notice", text: string}} Notice */
-/** @typedef {View | Status | Mesh | Said | Prediction | Gap | Notice} ServerMessage */
-
+/** @typedef {{size: number, coins: number}} Setup */
 /** @typedef {{x: number, y: number, dash: boolean}} Input */
-/** @typedef {{say: string}} Command */
-/** @typedef {{type: "input", input: Input} | {type: "command", command: Command} | {type: "kill"}} PageMessage */
+/** @typedef {{Entity: Entity, Setup: Setup, Event: Line, Input: Input, Command: {say: string}}} Coins */
+
+/** @typedef {import("./zonemesh.js").View<Entity, Setup>} View */
+/** @typedef {import("./zonemesh.js").FromNode<Coins>} ServerMessage */
+/** @typedef {import("./zonemesh.js").ToNode<Coins>} PageMessage */
 
 export {};

@@ -1,6 +1,7 @@
 // The scoreboard: the richest players in view, and always you.
 
-/** @import { Status, View } from "./protocol.js" */
+/** @import { View } from "./protocol.js" */
+/** @import { Status } from "./zonemesh.js" */
 import { find, setText, stamp } from "./dom.js";
 import { colourOf } from "./theme.js";
 

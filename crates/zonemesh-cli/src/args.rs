@@ -1,6 +1,7 @@
 //! The command line. `S` is the game's setup, which adds flags of its own.
 
 use crate::election::ElectionArgs;
+use crate::guests::GuestArgs;
 use crate::mesh_args::MeshArgs;
 use crate::outing::OutingArgs;
 use crate::relay::RelayArgs;
@@ -25,7 +26,7 @@ pub enum Command<S: Args> {
     /// Play against bots in a browser, and kill the host to see what happens
     Demo(DemoArgs<S>),
     /// Be one player; with no flags, start a party and print its code and ticket
-    Play(PlayArgs<S>),
+    Play(Box<PlayArgs<S>>),
     /// Join a party with many bots, each over its own connection
     Bots(BotsArgs),
     /// Show the roles, the mesh, the load and the links of a node that runs on this machine
@@ -111,6 +112,8 @@ pub struct PlayArgs<S: Args> {
     /// Leave when standard input closes
     #[arg(long, hide = true)]
     pub tethered: bool,
+    #[command(flatten)]
+    pub guests: GuestArgs,
     #[command(flatten)]
     pub mesh: MeshArgs,
     #[command(flatten, next_help_heading = "A new world")]
@@ -223,7 +226,7 @@ pub struct CrowdArgs {
     pub seconds: u16,
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
+pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
     let bare = text.trim_start_matches('[').trim_end_matches(']');
     let addr = text.parse().or_else(|_| bare.parse::<IpAddr>().map(|ip| SocketAddr::new(ip, 0)));
     addr.map_err(|_| "give an IP address, such as 192.168.1.5 or 192.168.1.5:4000")

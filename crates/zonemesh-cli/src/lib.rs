@@ -11,6 +11,7 @@ pub mod coins;
 mod demo;
 mod election;
 mod faults;
+mod guests;
 mod loopback;
 mod mesh_args;
 mod outing;
@@ -59,9 +60,10 @@ pub trait Playable:
 pub fn main<G: Playable>() -> ExitCode {
     let cli = Cli::<G::Setup>::parse();
     let filter = EnvFilter::try_from_env("ZONEMESH_LOG").unwrap_or_else(|_| EnvFilter::new("off"));
+    let filter = guests::without_secrets(filter);
     _ = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).try_init();
     let outcome = match cli.command {
-        Command::Play(args) => play::run::<G>(args, cli.json),
+        Command::Play(args) => play::run::<G>(*args, cli.json),
         Command::Demo(args) => demo::run::<G>(args, cli.json),
         Command::Bots(args) => bots::run::<G>(&args, cli.json),
         Command::Status(args) => status::run(&args, cli.json),

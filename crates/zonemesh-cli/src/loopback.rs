@@ -55,9 +55,13 @@ async fn guard(State(port): State<u16>, request: Request, next: Next) -> Respons
         return (StatusCode::FORBIDDEN, format!("ask for this at http://127.0.0.1:{port}/"))
             .into_response();
     }
-    let mut response = next.run(request).await;
+    restrict(next.run(request).await, POLICY)
+}
+
+/// Adds the headers that every page gets, with `policy` as its content security policy.
+pub fn restrict(mut response: Response, policy: &'static str) -> Response {
     for (name, value) in [
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, policy),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
     ] {

@@ -1,6 +1,7 @@
 //! What a node prints: sentences for people, or one JSON object a line.
 
 use crate::Playable;
+use crate::guests::Invitation;
 use serde::Serialize;
 use serde_json::json;
 use std::io::{self, Write};
@@ -74,13 +75,12 @@ pub struct Printer {
     style: Style,
     role: Option<(Role, u32)>,
     phase: Phase,
-    ticket: String,
     gateway: Option<NodeId>,
 }
 
 impl Printer {
     pub fn new(style: Style) -> Self {
-        Self { style, ticket: String::new(), role: None, phase: Phase::Searching, gateway: None }
+        Self { style, role: None, phase: Phase::Searching, gateway: None }
     }
 
     fn either(&self, json: serde_json::Value, words: &str) -> io::Result<()> {
@@ -92,6 +92,7 @@ impl Printer {
         node: &Node<G>,
         (page, status): (Option<&str>, Option<&str>),
         invite: bool,
+        guests: Option<&Invitation>,
     ) -> io::Result<()> {
         let (ticket, mut words) = (node.ticket(), Vec::new());
         if invite {
@@ -99,9 +100,10 @@ impl Printer {
             words.push(format!("Ticket:     {ticket}"));
         }
         words.extend(page.map(|page| format!("Play at     {page}")));
+        words.extend(guests.map(Invitation::words));
         words.push("Ctrl-C leaves.".into());
         let id = node.id().to_string();
-        let json = json!({"event": "ready", "node": id, "ticket": ticket, "code": node.code(), "page": page, "status": status});
+        let json = json!({"event": "ready", "node": id, "ticket": ticket, "code": node.code(), "page": page, "status": status, "guests": guests.map(Invitation::url)});
         self.either(json, &words.join("\n"))
     }
 
@@ -130,12 +132,11 @@ impl Printer {
     }
 
     /// A ticket names the present hosts, so a newer one works for longer.
-    pub fn ticket(&mut self, ticket: String) -> io::Result<()> {
-        if self.style == Style::Words || ticket == self.ticket {
+    pub fn ticket(&self, ticket: &str) -> io::Result<()> {
+        if self.style == Style::Words {
             return Ok(());
         }
-        self.ticket = ticket;
-        print_json(&json!({"event": "ticket", "ticket": self.ticket}))
+        print_json(&json!({"event": "ticket", "ticket": ticket}))
     }
 
     pub fn event(&self, event: &impl Serialize) -> io::Result<()> {

@@ -1,30 +1,47 @@
 //! The browser page: what it is told about the game, and what it asks for.
 
+mod hub;
 mod server;
+
+pub use hub::{Hub, converse, limited};
+pub use server::files;
 
 use crate::Playable;
 use crate::output::{entity_json, view_json};
 use crate::session::Session;
 use crate::status::report::members;
 use anyhow::Result;
+use axum::extract::ws::Utf8Bytes;
 use serde::Serialize;
 use serde_json::json;
-use server::Hub;
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use zonemesh::{Member, Node, NodeId, Phase, Status, View};
+use zonemesh::{Member, Node, NodeId, Phase, SpaceId, Status, View};
 
+/// A page gets its predicted avatar this often.
+pub const FRAME: Duration = Duration::from_millis(16);
 const MESH_EVERY: Duration = Duration::from_millis(500);
 
 pub struct Page {
-    url: String,
     hub: Arc<Hub>,
-    can_kill: bool,
+    /// A guest's page has none.
+    privileges: Option<Privileges>,
     /// What the page was last told.
-    shown: Option<(Status, String)>,
+    shown: Option<Status>,
+    /// The `setup` message, and the space, count of resets and epoch that it was made for.
+    setup: Option<((SpaceId, u32, u32), Utf8Bytes)>,
     last_view: Option<Sighting>,
     mesh_due: Instant,
+}
+
+/// What only a member's own page may know and do.
+struct Privileges {
+    url: String,
+    code: Option<String>,
+    ticket: String,
+    guests: Option<serde_json::Value>,
+    can_kill: bool,
 }
 
 struct Sighting {
@@ -39,23 +56,43 @@ impl Page {
         session: &Session<G>,
         can_kill: bool,
     ) -> Result<Self> {
-        let url = format!("http://{}/", listener.local_addr()?);
+        let privileges = Privileges {
+            url: format!("http://{}/", listener.local_addr()?),
+            code: session.node.code().map(String::from),
+            ticket: session.node.ticket(),
+            guests: session.guests.as_ref().map(|it| json!({"url": it.url(), "svg": it.svg()})),
+            can_kill,
+        };
         let hub = server::serve(listener, session)?;
-        Ok(Self { url, hub, can_kill, shown: None, last_view: None, mesh_due: Instant::now() })
+        Ok(Self { privileges: Some(privileges), ..Self::for_guest(hub) })
+    }
+
+    pub fn for_guest(hub: Arc<Hub>) -> Self {
+        let (privileges, shown, setup, last_view) = Default::default();
+        Self { hub, privileges, shown, setup, last_view, mesh_due: Instant::now() }
     }
 
     pub fn url(&self) -> &str {
-        &self.url
+        self.privileges.as_ref().map_or("", |privileges| &privileges.url)
+    }
+
+    pub fn hub(&self) -> &Hub {
+        &self.hub
     }
 
     pub fn notice(&self, text: &str) {
         self.hub.publish(&json!({"type": "notice", "text": text}));
     }
 
+    pub fn set_ticket(&mut self, ticket: &str) {
+        self.privileges.iter_mut().for_each(|privileges| privileges.ticket = ticket.into());
+        self.shown = None;
+    }
+
     /// Whether the page has asked for the owner's death, and `is_target` accepts that owner.
     /// An owner without a standby is spared, since the world would die with it.
     pub fn take_kill_if(&mut self, is_target: impl FnOnce(NodeId) -> bool) -> bool {
-        let Some((Status { owner: Some(owner), standbys, .. }, _)) = &self.shown else {
+        let Some(Status { owner: Some(owner), standbys, .. }) = &self.shown else {
             self.hub.take_kill();
             return false;
         };
@@ -69,12 +106,11 @@ impl Page {
         view: Option<&View<G>>,
         events: &[G::Event],
     ) {
-        let now = (status.clone(), node.ticket());
-        if self.shown.as_ref() != Some(&now) {
-            self.hub.set_status(&self.status_json(node, &now));
-            self.shown = Some(now);
+        if self.shown.as_ref() != Some(status) {
+            self.hub.set_status(&self.status_json(status));
+            self.shown = Some(status.clone());
         }
-        if self.hub.is_watched() && Instant::now() >= self.mesh_due {
+        if self.privileges.is_some() && self.hub.is_watched() && Instant::now() >= self.mesh_due {
             self.mesh_due = Instant::now() + MESH_EVERY;
             let (me, members) = (node.id().to_string(), members(status, &node.mesh()));
             self.hub.publish(&json!({"type": "mesh", "me": me, "members": members}));
@@ -87,32 +123,32 @@ impl Page {
             self.hub.set_avatar(&json!({"type": "avatar", "entity": entity_json::<G>(me, avatar)}));
         }
         let Some(view) = view else { return };
-        #[derive(Serialize)]
-        struct Message<'a, S, V> {
-            r#type: &'static str,
-            setup: Option<&'a S>,
-            #[serde(flatten)]
-            view: V,
-        }
         if self.hub.is_watched() {
-            self.hub.publish(&Message {
-                r#type: "view",
-                setup: view.setup(),
-                view: view_json(view, true),
-            });
+            self.show_view(view);
         }
         self.time_gap(status, view.epoch());
     }
 
-    fn status_json<G: Playable>(
-        &self,
-        node: &Node<G>,
-        (status, ticket): &(Status, String),
-    ) -> serde_json::Value {
+    fn show_view<G: Playable>(&mut self, view: &View<G>) {
+        #[derive(Serialize)]
+        #[serde(tag = "type", rename_all = "lowercase")]
+        enum Message<S, V> {
+            Setup { setup: S },
+            View(V),
+        }
+        let stage = (view.space(), view.resets(), view.epoch());
+        self.setup.take_if(|(made_for, _)| *made_for != stage);
+        let make = || (stage, hub::text(&Message::<_, ()>::Setup { setup: view.setup() }));
+        let (_, setup) = self.setup.get_or_insert_with(make);
+        self.hub.publish_view(&Message::<(), _>::View(view_json(view, true)), setup);
+    }
+
+    fn status_json(&self, status: &Status) -> serde_json::Value {
         let member = |member: &Member| {
             let avatar = member.avatar.map(|id| id.to_string());
             json!({"node": member.node.to_string(), "name": member.name, "avatar": avatar})
         };
+        let privileges = self.privileges.as_ref();
         json!({
             "type": "status",
             "role": status.role.to_string(),
@@ -120,9 +156,10 @@ impl Page {
             "text": status.phase.to_string(),
             "owner": status.owner.as_ref().map(member),
             "standbys": status.standbys.iter().map(member).collect::<Vec<_>>(),
-            "code": node.code(),
-            "ticket": ticket,
-            "can_kill": self.can_kill,
+            "code": privileges.map(|it| &it.code),
+            "ticket": privileges.map(|it| &it.ticket),
+            "guests": privileges.map(|it| &it.guests),
+            "can_kill": privileges.is_some_and(|it| it.can_kill),
         })
     }
 

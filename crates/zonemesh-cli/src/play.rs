@@ -6,6 +6,7 @@ use crate::page::Page;
 use crate::session::Session;
 use crate::{Playable, loopback};
 use anyhow::Result;
+use std::sync::Arc;
 use zonemesh::Hosting;
 
 pub fn run<G: Playable>(args: PlayArgs<G::Setup>, json: bool) -> Result<()> {
@@ -38,9 +39,17 @@ pub fn run<G: Playable>(args: PlayArgs<G::Setup>, json: bool) -> Result<()> {
 
     // A port that is taken must be reported before the party has seen this player come and go.
     let listener = (!args.bot).then(|| loopback::listen("page", args.page_port)).transpose()?;
-    let session = Session::<G>::start((hosting, &name), args.setup, style, args.status_port)?;
+    let door = args.guests.listen(args.bind.map(|addr| addr.ip()))?;
+    if let Some(door) = &door {
+        hosting = hosting.door(door.url());
+    }
+    let mut session = Session::<G>::start((hosting, &name), args.setup, style, args.status_port)?;
     if args.tethered {
         session.signals.tether();
+    }
+    if let Some(door) = door {
+        let host = Arc::downgrade(&session.node);
+        session.guests = Some(door.open::<G>(host, &session.signals.runtime)?);
     }
     let mut page = listener.map(|listener| Page::serve(listener, &session, false)).transpose()?;
     session.announce(page.as_ref().map(Page::url), true)?;

@@ -1,21 +1,24 @@
 //! Runs one node until it stops: prints what happens, and feeds the page or the bot.
 
+use crate::guests::Invitation;
 use crate::output::{Printer, Style};
-use crate::page::Page;
+use crate::page::{FRAME, Page};
 use crate::signals::Signals;
 use crate::status::Reporter;
 use crate::{Playable, loopback};
 use anyhow::Result;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use zonemesh::{Hosting, Node, Phase, Random, View};
 
-/// A page gets its predicted avatar this often.
-const FRAME: Duration = Duration::from_millis(16);
+/// A ticket changes with the hosts, of which a notice tells, and otherwise only with the adapters.
+const TICKET_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Session<G: Playable> {
     pub node: Arc<Node<G>>,
     pub signals: Signals,
+    /// Set if this process takes guests.
+    pub guests: Option<Invitation>,
     printer: Printer,
     reporter: Option<Reporter>,
 }
@@ -42,12 +45,13 @@ impl<G: Playable> Session<G> {
         let node = signals.on_signal_leave(Node::start_with(hosting.name(name), setup)?);
         let serve = |listener| Reporter::serve(listener, (&node, name), &signals.runtime);
         let reporter = listener.map(serve).transpose()?;
-        Ok(Self { node, signals, printer: Printer::new(style), reporter })
+        Ok(Self { node, signals, guests: None, printer: Printer::new(style), reporter })
     }
 
     /// `invite` is false for a party that only this machine can reach.
     pub fn announce(&self, page: Option<&str>, invite: bool) -> std::io::Result<()> {
-        self.printer.ready(&self.node, (page, self.reporter.as_ref().map(Reporter::url)), invite)
+        let status = self.reporter.as_ref().map(Reporter::url);
+        self.printer.ready(&self.node, (page, status), invite, self.guests.as_ref())
     }
 
     /// Without a page, the game's bot plays. `each_turn` runs many times a second.
@@ -59,16 +63,24 @@ impl<G: Playable> Session<G> {
         let node = &self.node;
         let mut random =
             Random::new(u64::from_le_bytes(std::array::from_fn(|i| node.id().as_bytes()[i])));
+        let (mut ticket, mut ticket_due) = (String::new(), Instant::now());
         loop {
             let view = node.wait(if page.is_some() { FRAME } else { Duration::from_secs(1) });
             let (status, events) = (node.status(), node.events().collect::<Vec<_>>());
-            let mut printed = node.notices().try_for_each(|notice| self.printer.notice(&notice));
+            let notices: Vec<_> = node.notices().collect();
+            let mut printed = notices.iter().try_for_each(|notice| self.printer.notice(notice));
             printed =
                 printed.and_then(|()| view.iter().try_for_each(|view| self.printer.view(view)));
             printed = printed
                 .and_then(|()| events.iter().try_for_each(|event| self.printer.event(event)));
             printed = printed.and_then(|()| self.printer.gateway(node.gateway()));
-            printed = printed.and_then(|()| self.printer.ticket(node.ticket()));
+            if !notices.is_empty() || Instant::now() >= ticket_due {
+                ticket_due = Instant::now() + TICKET_EVERY;
+                if std::mem::replace(&mut ticket, node.ticket()) != ticket {
+                    printed = printed.and_then(|()| self.printer.ticket(&ticket));
+                    page.iter_mut().for_each(|page| page.set_ticket(&ticket));
+                }
+            }
             if let (Some(reporter), Some(view)) = (&self.reporter, &view) {
                 reporter.note(view);
             }

@@ -89,6 +89,7 @@ impl<G: Game> Driver<G> {
         let config =
             Config { me, seed: random()?, secret, entry, weight, profile, setup, mesh, remembered };
         let mut party = Party::new(mailbox.now(), config);
+        party.set_door(hosting.door);
         let setups = hosting.data_dir.as_deref().map(SetupCache::in_folder);
         setups
             .iter()

@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use zonemesh_core::Replicated;
 use zonemesh_core::hosting::party::{
-    Code, Delivery, Entry, MAX_WEIGHT, MeshSettings, Rule, Secret, Ticket,
+    Code, Delivery, Entry, MAX_WEIGHT, MeshSettings, Rule, Secret, Ticket, is_door,
 };
 use zonemesh_core::world::Profile;
 
@@ -34,6 +34,8 @@ pub struct Hosting {
     pub(crate) mesh: MeshSettings,
     pub(crate) bind: Option<SocketAddr>,
     pub(crate) data_dir: Option<PathBuf>,
+    pub(crate) key: Option<[u8; 32]>,
+    pub(crate) door: Option<String>,
 }
 
 /// What a [`Hosting`] comes to.
@@ -56,6 +58,8 @@ impl Hosting {
             mesh: MeshSettings::default(),
             bind: None,
             data_dir: None,
+            key: None,
+            door: None,
         }
     }
 
@@ -148,6 +152,18 @@ impl Hosting {
         Self { data_dir: Some(folder.into()), ..self }
     }
 
+    /// The node's secret key, in place of a new one or the one in the data folder. Whoever has it
+    /// is this player, and two nodes must not run with it at once.
+    pub fn key(self, key: [u8; 32]) -> Self {
+        Self { key: Some(key), ..self }
+    }
+
+    /// Tells the party of a URL at which this program takes guests, of up to 100 bytes of ASCII.
+    /// In return, `Node::doors` gives those of the others.
+    pub fn door(self, url: impl Into<String>) -> Self {
+        Self { door: Some(url.into()), ..self }
+    }
+
     /// Sends and hears no beacons or other multicast, so that this node is found only by ticket.
     pub fn without_beacons(self) -> Self {
         Self { beacons: false, ..self }
@@ -156,6 +172,9 @@ impl Hosting {
     pub(crate) fn admission(&self) -> Result<Admission, Error> {
         if let Some(problem) = self.profile.problem() {
             return Err(Error::Setting(problem));
+        }
+        if self.door.as_deref().is_some_and(|door| !is_door(door)) {
+            return Err(Error::Setting("a door is a URL of up to 100 bytes of ASCII"));
         }
         self.weight.map(check_weight).transpose()?;
         let (code, entry) = match &self.way {

@@ -17,10 +17,14 @@ pub(crate) struct Identity {
 }
 
 impl Identity {
+    pub fn given(key: [u8; 32]) -> Self {
+        Self { key: SecretKey::from_bytes(&key), _lock: None }
+    }
+
     pub fn open(folder: Option<&Path>) -> Result<Self, Error> {
         let fresh = random()?;
         let Some(folder) = folder else {
-            return Ok(Self { key: SecretKey::from_bytes(&fresh), _lock: None });
+            return Ok(Self::given(fresh));
         };
         let at = |path: &Path, problem| Error::Identity { path: path.into(), problem };
         let mut builder = DirBuilder::new();

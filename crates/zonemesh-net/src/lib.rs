@@ -15,6 +15,7 @@ mod driver;
 mod error;
 mod factors;
 mod folder;
+mod guests;
 mod hosting;
 mod identity;
 mod inbox;
@@ -30,6 +31,7 @@ mod weight;
 
 pub use error::Error;
 pub use factors::WeightFactors;
+pub use guests::own_addresses;
 pub use hosting::Hosting;
 pub use node::Node;
 pub use relay::{Relay, RelayError};

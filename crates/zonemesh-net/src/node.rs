@@ -37,7 +37,10 @@ impl<G: Game> Node<G> {
     /// Like [`start`](Self::start), with the setup to use if this node opens the world.
     pub fn start_with(hosting: Hosting, setup: G::Setup) -> Result<Self, Error> {
         let admission = hosting.admission()?;
-        let identity = Identity::open(hosting.data_dir.as_deref())?;
+        let identity = match hosting.key {
+            Some(key) => Identity::given(key),
+            None => Identity::open(hosting.data_dir.as_deref())?,
+        };
         let id = NodeId::from_bytes(*identity.key.public().as_bytes());
         let code = admission.code.as_ref().map(ToString::to_string);
         let mailbox = Arc::new(Mailbox::default());
@@ -161,6 +164,14 @@ impl<G: Game> Node<G> {
         let mesh = contents.mesh.clone();
         drop(contents);
         Mesh::clone(&mesh)
+    }
+
+    /// Up to 8 URLs at which other members take guests, if this node has a [`Hosting::door`] too.
+    /// They are those members' own words, so check them before use.
+    pub fn doors(&self) -> Vec<String> {
+        let mut contents = self.mailbox.lock();
+        contents.mesh_was_asked_for = true;
+        contents.mesh.doors.clone()
     }
 
     /// The node that carries this player's traffic now, unless that goes straight to the owner.

@@ -24,7 +24,9 @@ pub use zonemesh_core::world::{
 };
 pub use zonemesh_core::zone::NotSent;
 pub use zonemesh_core::{EntityId, Game, NodeId, Replicated, Vec2, Vec3, glam};
-pub use zonemesh_net::{Error, Hosting, Node, Relay, RelayError, Traffic, WeightFactors};
+pub use zonemesh_net::{
+    Error, Hosting, Node, Relay, RelayError, Traffic, WeightFactors, own_addresses,
+};
 
 #[doc(hidden)]
 pub use zonemesh_core::__derive;

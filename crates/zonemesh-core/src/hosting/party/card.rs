@@ -24,6 +24,8 @@ pub(super) enum Word {
     Pulse(Pulse),
     /// A beacon, in a party where they don't reach.
     Beacon(Vec<u8>),
+    /// Where members take guests: to an owner the sender's own door, and from an owner the others.
+    Doors(Vec<(NodeId, String)>),
 }
 
 #[derive(Serialize, Deserialize)]

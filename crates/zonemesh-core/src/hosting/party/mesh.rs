@@ -35,6 +35,8 @@ pub enum Delivery {
 pub struct Mesh {
     /// Everyone with an avatar, in order of key. What it says of others can be a few seconds old.
     pub stations: Vec<Station>,
+    /// Where other members take guests. Only the owner and those with a door of their own know.
+    pub doors: Vec<String>,
 }
 
 /// One member of a [`Mesh`].
@@ -95,7 +97,8 @@ impl<G: Game> Party<G> {
                 is_relayed: peer.is_some() && self.remoteness.relayed.contains(&node),
             })
         };
-        Mesh { stations: chart.plots.iter().enumerate().filter_map(station).collect() }
+        let stations = chart.plots.iter().enumerate().filter_map(station).collect();
+        Mesh { stations, doors: self.doors.of_others() }
     }
 
     /// An owner introduces everyone but itself.

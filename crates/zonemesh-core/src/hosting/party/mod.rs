@@ -15,6 +15,7 @@
 mod acquaintances;
 mod card;
 mod chart;
+mod doors;
 mod driving;
 mod election;
 mod following;
@@ -41,6 +42,7 @@ mod tests;
 mod ticket;
 mod traffic;
 
+pub use doors::is_door;
 pub use driving::{Action, Config, Entry};
 pub use election::{PaperOptions, Rule, Tag, UnknownRule};
 pub use mesh::{Delivery, Mesh, MeshSettings, Station};
@@ -56,6 +58,7 @@ use crate::time::ms;
 use crate::world::{Game, NodeId, Random};
 use crate::zone::{Gateway, Outbox, Owner, Player, Reign, Standby, ZoneCopy};
 use card::Card;
+use doors::Doors;
 use following::Following;
 use founding::Search;
 use handoff::Handoff;
@@ -99,6 +102,7 @@ pub struct Party<G: Game> {
     scouting: Scouting,
     peers: Peers,
     search: Search,
+    doors: Doors,
 
     player: Player<G>,
     handoff: Handoff,
@@ -151,6 +155,7 @@ impl<G: Game> Party<G> {
             settings: mesh,
             peers,
             search: Search::new(now, entry),
+            doors: Doors::default(),
             player: Player::new(session, profile),
             handoff: Handoff::default(),
             standby: Standby::new(session),
@@ -242,6 +247,7 @@ impl<G: Game> Party<G> {
         self.review_serving(now);
         self.review_handoff(now);
         self.review_scouting(now);
+        self.review_doors(now);
         self.review_links(now);
         self.review_departure(now);
         self.report(now);

@@ -31,6 +31,7 @@ pub(super) enum Heard {
     News,
     Denied,
     Beacon(Vec<u8>),
+    Doors(Vec<(NodeId, String)>),
     Mismatch { mismatch: Mismatch, settled: bool },
 }
 
@@ -181,6 +182,9 @@ impl Peers {
             (Word::Beacon(bytes), Some(peer)) if peer.live_card(now).is_some() => {
                 Heard::Beacon(bytes)
             }
+            (Word::Doors(doors), Some(peer)) if peer.live_card(now).is_some() => {
+                Heard::Doors(doors)
+            }
             (Word::Pulse(pulse), Some(peer)) if peer.admission == Admission::Member => {
                 let news =
                     peer.on_pulse(now, self.session, pulse, |Contact { node, addrs }, name| {
@@ -206,7 +210,7 @@ impl Peers {
                 *peer = Peer::foreign(now);
                 Heard::Denied
             }
-            (Word::Who | Word::Denied | Word::Beacon(_), _) => Heard::Nothing,
+            (Word::Who | Word::Denied | Word::Beacon(_) | Word::Doors(_), _) => Heard::Nothing,
         }
     }
 

@@ -105,6 +105,11 @@ impl Secret {
         Self(bytes)
     }
 
+    /// What guests must show. It doesn't lead back to this secret.
+    pub fn for_guests(&self) -> [u8; 16] {
+        self.key("zonemesh guests").sign(&[])
+    }
+
     /// A key for one purpose.
     pub(super) fn key(&self, purpose: &str) -> Key {
         Key(blake3::derive_key(purpose, &self.0))

@@ -47,6 +47,7 @@ impl<G: Game> Party<G> {
                 self.neighbourhood.hear_over_link(now, &self.peers.contact(from), &beacon);
             }
             Heard::Beacon(_) => {}
+            Heard::Doors(doors) => self.on_doors(now, from, doors),
             Heard::Denied => self.search.denied = true,
             Heard::Mismatch { mismatch, settled } => {
                 self.notices.push_back(Notice::Mismatch(from, mismatch.clone()));
