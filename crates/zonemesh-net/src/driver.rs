@@ -101,6 +101,7 @@ impl<G: Game> Driver<G> {
             remembered,
         };
         let mut party = Party::new(mailbox.now(), config);
+        party.set_door(hosting.door);
         let setups = hosting.data_dir.as_deref().map(SetupCache::in_folder);
         setups
             .iter()

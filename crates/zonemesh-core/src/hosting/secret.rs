@@ -110,6 +110,11 @@ impl Secret {
         self.0
     }
 
+    /// What guests must show. It doesn't lead back to this secret.
+    pub fn for_guests(&self) -> [u8; 16] {
+        self.key("zonemesh guests").sign(&[])
+    }
+
     /// A key for one purpose.
     pub(super) fn key(&self, purpose: &str) -> Key {
         Key(blake3::derive_key(purpose, &self.0))

@@ -5,6 +5,7 @@ use crate::machine::number_of;
 use crate::{Airtime, Topology};
 use std::time::Duration;
 use zonemesh_core::Game;
+use zonemesh_core::hosting::Participant;
 use zonemesh_core::hosting::party::{Mesh, MeshSettings};
 
 impl<G: Game> Sim<G> {

@@ -4,6 +4,7 @@ use super::{PlayerNo, Sim};
 use crate::Violation;
 use std::time::Duration;
 use zonemesh_core::Game;
+use zonemesh_core::hosting::Participant;
 use zonemesh_core::hosting::{Phase, Role};
 
 impl<G: Game> Sim<G> {

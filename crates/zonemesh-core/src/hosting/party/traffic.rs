@@ -47,6 +47,7 @@ impl<G: Game> Party<G> {
             }
             Heard::Beacon(_) => {}
             Heard::WrongProof => self.actions.push_back(Action::Rebuff(from)),
+            Heard::Doors(doors) => self.on_doors(now, from, doors),
             Heard::Denied => self.search.denied = true,
             Heard::Mismatch { mismatch, settled } => {
                 self.notices.push_back(Notice::Mismatch(from, mismatch.clone()));
