@@ -1,18 +1,23 @@
 //! The command line. `S` is the game's setup, which adds flags of its own.
 
+use crate::accounts::AccountArgs;
+use crate::balance::BalanceArgs;
+use crate::bench::{fleet, scale, serve};
 use crate::election::ElectionArgs;
 use crate::guests::GuestArgs;
 use crate::mesh_args::MeshArgs;
 use crate::outing::OutingArgs;
 use crate::relay::RelayArgs;
+use crate::serve::ServeArgs;
 use crate::status::StatusArgs;
+use crate::store::ShowArgs;
 use clap::{Args, Parser, Subcommand, ValueEnum, value_parser};
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 
 /// Multiplayer games that need no fixed host.
 #[derive(Parser)]
-#[command(name = "zonemesh", version)]
+#[command(name = "zonemesh", version, args_override_self = true)]
 pub struct Cli<S: Args> {
     #[command(subcommand)]
     pub command: Command<S>,
@@ -27,7 +32,13 @@ pub enum Command<S: Args> {
     Demo(DemoArgs<S>),
     /// Be one player; with no flags, start a party and print its code and ticket
     Play(Box<PlayArgs<S>>),
-    /// Join a party with many bots, each over its own connection
+    /// Run a dedicated server; those with the same store share one world
+    Serve(Box<ServeArgs<S>>),
+    /// Set passwords, bans and the allow list of a server's store
+    Account(AccountArgs),
+    /// Show the world that a server's store holds
+    Store(ShowArgs),
+    /// Join a game with many bots, each over its own connection
     Bots(BotsArgs),
     /// Show the roles, the mesh, the load and the links of a node that runs on this machine
     Status(StatusArgs),
@@ -38,7 +49,7 @@ pub enum Command<S: Args> {
     Sim(Simulation<S>),
     /// Measure
     #[command(subcommand)]
-    Bench(Bench),
+    Bench(Bench<S>),
 }
 
 #[derive(Subcommand)]
@@ -49,23 +60,35 @@ pub enum Simulation<S: Args> {
     Election(Box<ElectionArgs>),
     /// Play the game on a moving radio mesh, and compare the ways of delivering frames
     Mesh(OutingArgs<S>),
+    /// Replay a movement trace on a fleet, and measure how evenly it is shared out
+    Balance(BalanceArgs),
 }
 
 #[derive(Subcommand)]
-pub enum Bench {
+pub enum Bench<S: Args> {
     /// Replay a movement trace, and print the owner's CPU and the bytes to players
     Replay(ReplayArgs),
     /// Kill the owner of a party of real processes again and again, and time the gaps
     Failover(FailoverArgs),
     /// Fill a party with bots on real connections, and print the host's CPU
     Crowd(CrowdArgs),
+    /// Fill one server with bots on real connections, and compare its CPU with an echo server's
+    Serve(serve::Args),
+    #[command(hide = true)]
+    Echo { bytes: usize },
+    /// Kill and drain the servers of a real fleet, and time the gaps that its players see
+    Fleet(fleet::Args),
+    /// Run a fleet of any size in virtual time, and print what each server costs
+    Scale(scale::Args<S>),
 }
 
-#[derive(Clone, Copy, Default, ValueEnum)]
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
 pub enum HostingKind {
     /// Elected players run the game
     #[default]
     Party,
+    /// Dedicated servers share it
+    Fleet,
 }
 
 #[derive(Args)]
@@ -73,9 +96,21 @@ pub struct PlayArgs<S: Args> {
     /// Find the party with this code on the local network, or start it
     #[arg(long, value_name = "CODE", conflicts_with = "join")]
     pub party: Option<String>,
-    /// Join a party that exists, by a member's ticket or by its code
+    /// Join a game that exists, by a ticket or by a party's code
     #[arg(long, value_name = "TICKET")]
     pub join: Option<String>,
+    /// Go on with the party that this player last hosted
+    #[arg(long, conflicts_with_all = ["party", "join"])]
+    pub resume: bool,
+    /// Start the party afresh, and set its save aside
+    #[arg(long, requires = "party")]
+    pub new_world: bool,
+    /// Log in to a server as --name; the password is asked for, or taken from ZONEMESH_PASSWORD
+    #[arg(long, requires_all = ["join", "name"])]
+    pub login: bool,
+    /// Log in to a server with the token in this file
+    #[arg(long, value_name = "FILE", requires = "join", conflicts_with = "login")]
+    pub token: Option<PathBuf>,
     /// Let players in other homes join through this relay; tickets then name it
     #[arg(long, value_name = "ADDRESS")]
     pub relay: Vec<String>,
@@ -97,7 +132,7 @@ pub struct PlayArgs<S: Args> {
     /// The only address to use, with or without a port
     #[arg(long, value_name = "ADDR", value_parser = address)]
     pub bind: Option<SocketAddr>,
-    /// Where the identity and remembered members live [default: your data folder; a bot keeps none]
+    /// Where the identity and saves live [default: your data folder; a bot keeps none]
     #[arg(long, value_name = "DIR")]
     pub data_dir: Option<PathBuf>,
     /// The page's port on 127.0.0.1 [default: any free one]
@@ -122,7 +157,7 @@ pub struct PlayArgs<S: Args> {
 
 #[derive(Args)]
 pub struct BotsArgs {
-    /// A member's ticket
+    /// A ticket from a member or a server
     #[arg(long, value_name = "TICKET")]
     pub join: String,
     /// How many bots
@@ -143,9 +178,9 @@ pub struct BotsArgs {
 
 #[derive(Args)]
 pub struct DemoArgs<S: Args> {
-    /// How many bots play; each is a process
-    #[arg(long, value_name = "N", default_value_t = 5, value_parser = value_parser!(u8).range(1..=24))]
-    pub bots: u8,
+    /// How many bots play; in a party each is a process, and 24 fit [default: 5, or 80 in a fleet]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=500))]
+    pub bots: Option<u16>,
     /// The kind of game to start
     #[arg(long, value_enum, default_value_t)]
     pub hosting: HostingKind,
@@ -169,7 +204,7 @@ pub struct FaultsArgs<S: Args> {
     /// The first seed
     #[arg(long, value_name = "N", default_value_t = 1)]
     pub seed: u64,
-    /// Nodes in each run
+    /// Players in each run; a fleet has up to six servers besides
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = value_parser!(u8).range(1..=128))]
     pub nodes: u8,
     /// Threads to run on [default: one for each core]

@@ -1,23 +1,21 @@
-//! `zonemesh bots`: many players in one process, each a node with its own sockets and connections.
+//! `zonemesh bots`: a troupe that plays until it is stopped.
 
 use crate::args::BotsArgs;
 use crate::output::{print_json, print_words};
 use crate::session::drive_bot;
 use crate::signals::Signals;
+use crate::troupe::{POLL, Troupe};
 use crate::{BadInput, Playable};
 use anyhow::Result;
 use serde_json::json;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
-use zonemesh::{Hosting, MAX_PLAYERS, Node, Phase, Random};
+use zonemesh::{Hosting, MAX_PLAYERS};
 
-/// Each bot looks at its view about this often.
-const POLL: Duration = Duration::from_millis(10);
-const MAX_JOINING: usize = 2;
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 
 pub fn run<G: Playable>(args: &BotsArgs, json: bool) -> Result<()> {
-    if usize::from(args.count) >= MAX_PLAYERS {
+    let (hosting, count) = (args.mesh.apply(Hosting::join(&args.join)), usize::from(args.count));
+    if count >= MAX_PLAYERS && !hosting.is_dedicated() {
         let most = MAX_PLAYERS - 1;
         let rule = format!(
             "--count may be at most {most}: a party holds {MAX_PLAYERS} players, and has one already"
@@ -28,51 +26,20 @@ pub fn run<G: Playable>(args: &BotsArgs, json: bool) -> Result<()> {
     if args.tethered {
         signals.tether();
     }
-    let mut bots: Vec<(Arc<Node<G>>, u64)> = Vec::new();
-    let (mut random, mut reported_at, mut last_playing) =
-        (Random::new(std::process::id().into()), Instant::now(), 0);
-    loop {
-        // A few at a time, since a hundred handshakes at once would starve those who play.
-        let joining = bots.iter().filter(|(_, last_tick)| *last_tick == 0).count();
-        if bots.len() < args.count.into() && joining < MAX_JOINING && !signals.has_come() {
-            let mut hosting = args
-                .mesh
-                .apply(Hosting::join(&args.join))
-                .name(format!("Bot {}", bots.len() + 1))
-                .weight(args.weight)
-                .without_beacons();
-            hosting = args.bind.into_iter().fold(hosting, |hosting, ip| hosting.bind((ip, 0)));
-            bots.push((signals.on_signal_leave(Node::start(hosting)?), 0));
-        }
+    let hosting = args.bind.into_iter().fold(hosting, |hosting, ip| hosting.bind((ip, 0)));
+    let mut troupe = Troupe::<G>::new(hosting, count, args.weight);
+    let (mut reported_at, mut last_playing) = (Instant::now(), 0);
+    while !signals.has_come() {
+        troupe.step(|_, node, view, random| drive_bot(node, view, random))?;
         std::thread::sleep(POLL);
-        for (node, last_tick) in &mut bots {
-            let view = node.view();
-            if view.tick() != std::mem::replace(last_tick, view.tick()) {
-                drive_bot(node, &view, &mut random);
-                _ = (node.notices(), node.events());
-            }
-        }
-        let phases: Vec<_> = bots.iter().map(|(node, _)| node.status().phase).collect();
-        let playing = phases.iter().filter(|&phase| *phase == Phase::Playing).count();
-        if playing != last_playing
-            && (playing == usize::from(args.count) || reported_at.elapsed() > REPORT_EVERY)
-        {
+        let playing = troupe.playing()?;
+        if playing != last_playing && (playing == count || reported_at.elapsed() > REPORT_EVERY) {
             (last_playing, reported_at) = (playing, Instant::now());
             match json {
-                true => {
-                    print_json(&json!({"event": "bots", "playing": playing, "count": args.count}))?
-                }
-                false => print_words(&format!("{playing} of {} bots are playing.", args.count))?,
+                true => print_json(&json!({"event": "bots", "playing": playing, "count": count}))?,
+                false => print_words(&format!("{playing} of {count} bots are playing."))?,
             }
         }
-        if let Some(Phase::Failed(failure)) =
-            phases.iter().find(|phase| matches!(phase, Phase::Failed(_)))
-        {
-            bots.iter().for_each(|(node, _)| node.leave());
-            return Err(zonemesh::Error::from(failure.clone()).into());
-        }
-        if signals.has_come() && phases.iter().all(Phase::is_over) {
-            return Ok(());
-        }
     }
+    Ok(())
 }

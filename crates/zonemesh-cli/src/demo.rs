@@ -1,99 +1,29 @@
-//! `zonemesh demo`: a party of bot processes on loopback, and a page from which to kill its owner.
+//! `zonemesh demo`: hosts on loopback, and a page from which to play and to kill them.
 //!
-//! The page's player has weight 0, so the owner is always a bot. A bot is this same command line
-//! run again, which passes on the game's own flags, with its part in the environment.
+//! A host is this same command line run again, which passes on the game's own flags, with its part
+//! in the environment.
 
-use crate::args::DemoArgs;
+mod fleet;
+mod party;
+
+use crate::Playable;
+use crate::args::{DemoArgs, HostingKind};
 use crate::children::Bot;
-use crate::output::{Style, print_words};
-use crate::page::Page;
-use crate::session::Session;
-use crate::{Playable, loopback};
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
-use std::net::Ipv4Addr;
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
-use zonemesh::{Hosting, Node};
 
-const PART: &str = "ZONEMESH_DEMO_BOT";
-const NAMES: [&str; 12] =
-    ["Ada", "Bo", "Cleo", "Dex", "Esme", "Finn", "Gus", "Hana", "Ivo", "Juno", "Kit", "Lux"];
-/// A killed bot is back well before its avatar would be removed.
-const AWAY: Duration = Duration::from_secs(3);
-
-#[derive(Clone, Serialize, Deserialize)]
-struct Part {
-    name: String,
-    weight: u8,
-    folder: PathBuf,
-    ticket: String,
-}
-
-struct Actor {
-    part: Part,
-    process: Option<Bot>,
-    /// Its key, from the first line that it prints.
-    node: Arc<OnceLock<String>>,
-    start_at: Instant,
-}
+const PART: &str = "ZONEMESH_DEMO_PART";
 
 pub fn run<G: Playable>(args: DemoArgs<G::Setup>, json: bool) -> Result<()> {
-    let on_loopback = |hosting: Hosting| args.mesh.apply(hosting).bind((Ipv4Addr::LOCALHOST, 0));
-    if let Ok(part) = std::env::var(PART) {
-        let Part { name, weight, folder, ticket } = serde_json::from_str(&part)?;
-        let hosting = on_loopback(Hosting::join(ticket)).weight(weight).data_dir(folder);
-        let session = Session::<G>::start((hosting, &name), args.setup, Style::Words, None)?;
-        session.signals.tether();
-        print_words(&session.node.id().to_string())?;
-        return session.run(None, |_, _| Ok(()));
+    match args.hosting {
+        HostingKind::Party => party::run::<G>(args, json),
+        HostingKind::Fleet => fleet::run::<G>(args, json),
     }
-
-    let listener = loopback::listen("page", args.page_port)?;
-    let hosting = on_loopback(Hosting::new_party()).weight(0);
-    let style = if json { Style::Json } else { Style::Words };
-    let session = Session::<G>::start((hosting, "You"), args.setup, style, None)?;
-    let mut page = Page::serve(listener, &session, true)?;
-    session.announce(Some(page.url()), false)?;
-
-    let folder = tempfile::tempdir()?;
-    let mut cast: Vec<_> = (0..args.bots).map(|number| Actor::new(number, folder.path())).collect();
-    session.run(Some(&mut page), |node, page| {
-        page.map_or(Ok(()), |page| cast.iter_mut().try_for_each(|actor| actor.act(node, page)))
-    })
 }
 
-impl Actor {
-    fn new(number: u8, folder: &std::path::Path) -> Self {
-        let (round, name) =
-            (usize::from(number) / NAMES.len(), NAMES[usize::from(number) % NAMES.len()]);
-        let name = if round == 0 { name.into() } else { format!("{name} {}", round + 1) };
-        // None is so much fitter that it would take the world back when it returns.
-        let weight = 60 - number.min(15);
-        let part = Part { folder: folder.join(&name), name, weight, ticket: String::new() };
-        // The fittest goes first, and so opens the world.
-        let start_at = Instant::now() + Duration::from_millis(if number == 0 { 0 } else { 100 });
-        Self { part, process: None, node: Arc::default(), start_at }
-    }
-
-    fn act<G: Playable>(&mut self, node: &Node<G>, page: &mut Page) -> Result<()> {
-        let is_this = |owner: zonemesh::NodeId| self.node.get() == Some(&owner.to_string());
-        if page.take_kill_if(is_this) || self.process.as_mut().is_some_and(Bot::has_ended) {
-            (self.process, self.start_at) = (None, Instant::now() + AWAY);
-        }
-        if self.process.is_some() || Instant::now() < self.start_at {
-            return Ok(());
-        }
-        if self.node.get().is_some() {
-            page.notice(&format!("{} is back", self.part.name));
-        }
-        self.part.ticket = node.ticket();
-        let (part, key) = (serde_json::to_string(&self.part)?, self.node.clone());
-        let configure = |command: &mut std::process::Command| {
-            command.args(std::env::args_os().skip(1)).env(PART, part);
-        };
-        self.process = Some(Bot::spawn(configure, move |line| _ = key.set(line))?);
-        Ok(())
-    }
+fn spawn(
+    part: &impl serde::Serialize,
+    on_line: impl FnMut(String) + Send + 'static,
+) -> Result<Bot> {
+    let part = serde_json::to_string(part)?;
+    Bot::spawn(|command| _ = command.args(std::env::args_os().skip(1)).env(PART, part), on_line)
 }

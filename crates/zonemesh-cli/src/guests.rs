@@ -4,7 +4,6 @@
 //! it has a ticket. Invariant: a guest is sent only what its own node sees, and never a ticket.
 
 mod address;
-mod guesses;
 mod hello;
 mod invitation;
 mod listener;

@@ -160,6 +160,13 @@ impl Printer {
                 let json = json!({"event": "opened", "other_party_nearby": other_party_nearby});
                 self.either(json, &format!("Opened a new world.{hint}"))
             }
+            Notice::Resumed { tick } => {
+                self.either(json!({"event": "resumed", "tick": tick}), "Resumed the saved world.")
+            }
+            Notice::NotSaved(why) => {
+                let words = printable(&format!("The world can't be saved: {why}. Play goes on."));
+                self.either(json!({"event": "not_saved", "text": why}), &words)
+            }
             Notice::Reset => self
                 .either(json!({"event": "reset"}), "Moved to another world; the last one is gone."),
             Notice::Fault(fault) if self.style != Style::Words => print_json(&json!({
@@ -186,7 +193,7 @@ impl Printer {
             let json =
                 json!({"event": "phase", "phase": phase_name(phase), "text": phase.to_string()});
             match phase {
-                Phase::NoHost | Phase::CutOff => {
+                Phase::NoHost | Phase::CutOff | Phase::Queued { .. } => {
                     self.either(json, &format!("Not playing: {phase}."))?
                 }
                 _ if self.style != Style::Words => print_json(&json)?,
@@ -218,6 +225,7 @@ pub fn phase_name(phase: &Phase) -> &'static str {
     match phase {
         Phase::Searching => "searching",
         Phase::NoHost => "no_host",
+        Phase::Queued { .. } => "queued",
         Phase::Joining => "joining",
         Phase::Playing => "playing",
         Phase::CutOff => "cut_off",

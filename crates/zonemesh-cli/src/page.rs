@@ -3,7 +3,7 @@
 mod hub;
 mod server;
 
-pub use hub::{Hub, converse, limited};
+pub use hub::{Hub, Wish, converse, limited};
 pub use server::files;
 
 use crate::Playable;

@@ -1,22 +1,40 @@
 //! `zonemesh play`: one player, at a page or as a bot.
 
-use crate::args::PlayArgs;
+use crate::accounts::ask_password;
+use crate::args::{HostingKind, PlayArgs};
 use crate::output::Style;
 use crate::page::Page;
 use crate::session::Session;
-use crate::{Playable, loopback};
+use crate::{BadInput, Playable, loopback};
 use anyhow::Result;
 use std::sync::Arc;
 use zonemesh::Hosting;
 
 pub fn run<G: Playable>(args: PlayArgs<G::Setup>, json: bool) -> Result<()> {
+    if args.hosting == HostingKind::Fleet && args.join.is_none() {
+        return Err(BadInput(
+            "start a fleet with `serve`, and play with --join and its ticket".into(),
+        )
+        .into());
+    }
     let mut hosting = match (args.party, args.join) {
         (Some(code), _) => Hosting::party(code),
         (_, Some(ticket)) => Hosting::join(ticket),
+        _ if args.resume => Hosting::resume(),
         _ => Hosting::new_party(),
     };
     let name = args.name.unwrap_or_else(|| default_name(args.bot));
     hosting = args.mesh.apply(hosting);
+    if args.new_world {
+        hosting = hosting.new_world();
+    }
+    if args.login {
+        hosting = hosting.password(&name, ask_password(false)?);
+    }
+    if let Some(path) = &args.token {
+        let unreadable = |error| BadInput(format!("{}: {error}", path.display()));
+        hosting = hosting.token(std::fs::read_to_string(path).map_err(unreadable)?.trim());
+    }
     hosting = args.relay.into_iter().fold(hosting, Hosting::relay);
     if args.public_relays {
         hosting = hosting.public_relays();

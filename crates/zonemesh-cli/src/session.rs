@@ -1,11 +1,11 @@
 //! Runs one node until it stops: prints what happens, and feeds the page or the bot.
 
+use crate::Playable;
 use crate::guests::Invitation;
 use crate::output::{Printer, Style};
 use crate::page::{FRAME, Page};
 use crate::signals::Signals;
-use crate::status::Reporter;
-use crate::{Playable, loopback};
+use crate::status::{self, Reporter};
 use anyhow::Result;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -36,13 +36,9 @@ impl<G: Playable> Session<G> {
         style: Style,
         status_port: Option<u16>,
     ) -> Result<Self> {
-        // A machine whose loopback is down can still play, unless the user has asked for a port.
-        let listener = match loopback::listen("status", status_port) {
-            Err(error) if status_port.is_some() => return Err(error),
-            listener => listener.ok(),
-        };
+        let listener = status::listen(status_port)?;
         let signals = Signals::watch()?;
-        let node = signals.on_signal_leave(Node::start_with(hosting.name(name), setup)?);
+        let node = signals.on_signal(Node::start_with(hosting.name(name), setup)?, Node::leave);
         let serve = |listener| Reporter::serve(listener, (&node, name), &signals.runtime);
         let reporter = listener.map(serve).transpose()?;
         Ok(Self { node, signals, guests: None, printer: Printer::new(style), reporter })

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
-use zonemesh::{Game, Node};
 
 /// Longer than any node takes to leave.
 const GRACE: Duration = Duration::from_secs(4);
@@ -19,6 +18,10 @@ pub struct Signals {
 
 impl Signals {
     pub fn watch() -> Result<Self> {
+        Self::with_grace(GRACE)
+    }
+
+    pub fn with_grace(grace: Duration) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let signals = Self { runtime: runtime.handle().clone(), stop: watch::Sender::new(false) };
         let _context = runtime.enter();
@@ -36,7 +39,7 @@ impl Signals {
         std::thread::spawn(move || {
             runtime.block_on(async {
                 tokio::select! { () = next_signal() => { stop.send_replace(true); } _ = stopped.changed() => {} }
-                let is_impatient = tokio::time::timeout(GRACE, next_signal()).await.is_ok();
+                let is_impatient = tokio::time::timeout(grace, next_signal()).await.is_ok();
                 std::process::exit(if is_impatient { 130 } else { 0 });
             })
         });
@@ -60,13 +63,14 @@ impl Signals {
         *self.stop.borrow()
     }
 
-    pub fn on_signal_leave<G: Game>(&self, node: Node<G>) -> Arc<Node<G>> {
-        let node = Arc::new(node);
-        let (weak, mut stop) = (Arc::downgrade(&node), self.stop.subscribe());
+    /// Calls `stop` when a signal comes, unless `subject` is gone by then.
+    pub fn on_signal<T: Send + Sync + 'static>(&self, subject: T, stop: fn(&T)) -> Arc<T> {
+        let subject = Arc::new(subject);
+        let (weak, mut has_come) = (Arc::downgrade(&subject), self.stop.subscribe());
         self.runtime.spawn(async move {
-            _ = stop.wait_for(|&stop| stop).await;
-            weak.upgrade().inspect(|node| node.leave());
+            _ = has_come.wait_for(|&has_come| has_come).await;
+            weak.upgrade().inspect(|subject| stop(subject));
         });
-        node
+        subject
     }
 }

@@ -1,11 +1,13 @@
 //! `zonemesh status`: finds a node that runs on this machine, and prints its report.
 
+mod player;
 mod registry;
 pub mod report;
 mod server;
 mod table;
 
-pub use server::Reporter;
+pub use player::Reporter;
+pub use server::{Port, Subject, listen};
 
 use crate::BadInput;
 use crate::output::{print_error, print_json, print_words, printable};
@@ -40,7 +42,9 @@ pub fn run(args: &StatusArgs, json: bool) -> Result<()> {
 
 fn choose(running: Vec<Entry>, wanted: Option<&str>) -> Result<Entry> {
     if running.is_empty() {
-        bail!("no node is running here: start one with `play`, or give another user's with --port");
+        bail!(
+            "no node is running here: start one with `play` or `serve`, or give another user's with --port"
+        );
     }
     let those = |fits: &dyn Fn(&Entry, &str) -> bool| -> Vec<_> {
         running.iter().filter(|entry| wanted.is_none_or(|text| fits(entry, text))).collect()
@@ -63,12 +67,18 @@ fn choose(running: Vec<Entry>, wanted: Option<&str>) -> Result<Entry> {
 }
 
 fn fetch(port: u16) -> Result<Report> {
+    serde_json::from_str(&get(port, "/status")?)
+        .ok()
+        .context("what answers there is something else")
+}
+
+/// The body of a page at a status port.
+pub fn get(port: u16, path: &str) -> Result<String> {
     let mut stream = TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), PATIENCE)?;
     stream.set_read_timeout(Some(PATIENCE))?;
-    let request = format!("GET /status HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n");
+    let request = format!("GET {path} HTTP/1.0\r\nHost: 127.0.0.1:{port}\r\n\r\n");
     stream.write_all(request.as_bytes())?;
     let mut response = String::new();
     stream.take(MAX_REPORT_BYTES).read_to_string(&mut response).context("it doesn't answer")?;
-    let report = response.split_once("\r\n\r\n").and_then(|(_, b)| serde_json::from_str(b).ok());
-    report.context("what answers there is something else")
+    Ok(response.split_once("\r\n\r\n").unwrap_or_default().1.into())
 }

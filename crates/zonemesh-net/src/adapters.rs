@@ -1,5 +1,7 @@
 //! The machine's network adapters: where to send beacons, and which addresses to give out.
 
+use crate::driver::SURVEY_EVERY;
+use crate::inbox::{Inbound, Inlet};
 use netdev::Interface;
 use std::net::{IpAddr, SocketAddr};
 
@@ -39,6 +41,28 @@ pub(crate) fn survey(only: Option<IpAddr>) -> Vec<Adapter> {
         is_local: interface.is_loopback() || (interface.is_multicast() && !is_tunnel(interface)),
     });
     adapters.filter(|adapter| !adapter.addrs.is_empty()).collect()
+}
+
+/// Watches adapters come and go, and the battery drain if there is a `weight` to keep up. That can
+/// block, so it is done on another thread.
+pub(crate) async fn watch(only: Option<IpAddr>, mut weight: Option<u8>, inlet: Inlet) {
+    /// The machine is weighed in one survey of this many.
+    const WEIGH_EVERY: u32 = 5;
+    for round in 1.. {
+        tokio::time::sleep(SURVEY_EVERY).await;
+        let look = move || {
+            let is_due = round % WEIGH_EVERY == 0;
+            (
+                survey(only),
+                weight.map(|old| if is_due { crate::weight::measure(Some(old)) } else { old }),
+            )
+        };
+        let Ok((adapters, measured)) = tokio::task::spawn_blocking(look).await else { return };
+        weight = measured;
+        if inlet.send(Inbound::Survey(adapters, weight)).await.is_err() {
+            return;
+        }
+    }
 }
 
 /// Where others can reach the sockets in `bound`. Every adapter's first address comes before any

@@ -1,4 +1,4 @@
-//! Prints a bug in the game, as its panic would have been, or a relay that doesn't work, since a
+//! Prints a bug in the game, as its panic would have been, or a relay or a save that doesn't work, since a
 //! game needn't take notices.
 //!
 //! One that strikes on every tick mustn't flood the terminal, and a terminal that is full or gone
@@ -21,6 +21,9 @@ impl Complaints {
         let bug = match notice {
             Notice::Fault(fault) => fault.to_string(),
             Notice::NotSent(problem) => problem.to_string(),
+            Notice::NotSaved(why) => {
+                format!("the world can't be saved, and will be tried again: {why}")
+            }
             Notice::NoRelay(why) => {
                 format!("no relay can be used, so only players with a direct way can join: {why}")
             }

@@ -1,36 +1,28 @@
-//! The node's thread: it feeds the protocol with the clock and the sockets, and carries out what
-//! the protocol asks.
+//! A node's task: it feeds the protocol with the clock and the sockets, and carries out what the
+//! protocol asks.
 
+mod member;
 mod publish;
 
-use crate::adapters;
 use crate::complaints::Complaints;
-use crate::factors::Scale;
 use crate::hosting::Admission;
 use crate::identity::Identity;
 use crate::inbox::{Inbound, Inbox, Inlet};
 use crate::mailbox::Mailbox;
-use crate::members::MemberFile;
-use crate::multicast::Multicast;
+use crate::pump::Pump;
 use crate::setups::SetupCache;
 use crate::transport::Transport;
-use crate::{Error, Hosting, Traffic, WeightFactors, random, weight};
-use std::net::IpAddr;
+use crate::{Error, Hosting, WeightFactors, random};
+use member::Member;
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::mpsc;
-use tokio::time::Instant;
-use zonemesh_core::hosting::Action;
-use zonemesh_core::hosting::Contact;
-use zonemesh_core::hosting::party::{Config, Entry, Party};
-use zonemesh_core::hosting::{Endpoint, Participant};
+use zonemesh_core::hosting::fleet::Client;
+use zonemesh_core::hosting::party::Entry;
+use zonemesh_core::hosting::{Kind, Notice, Participant, Ticket};
 use zonemesh_core::{Game, NodeId, Time};
 
-const SURVEY_EVERY: Duration = Duration::from_secs(2);
-/// The machine is weighed in one survey of this many.
-const WEIGH_EVERY: u32 = 5;
-/// After a wake-up this late, sockets are read before any silence is judged.
-const LATE: Duration = Duration::from_millis(10);
+pub(crate) const SURVEY_EVERY: Duration = Duration::from_secs(2);
 
 pub(crate) enum Command {
     SetWeight(u8),
@@ -40,16 +32,30 @@ pub(crate) enum Command {
     Abandon,
 }
 
+/// What a node is in its game.
+enum Part<G: Game> {
+    Member(Box<Member<G>>),
+    Client(Box<Client<G>>),
+}
+
+impl<G: Game> Part<G> {
+    fn get(&mut self) -> &mut dyn Participant<G> {
+        match self {
+            Self::Member(member) => &mut member.party,
+            Self::Client(client) => &mut **client,
+        }
+    }
+
+    fn member(&mut self) -> Option<&mut Member<G>> {
+        if let Self::Member(member) = self { Some(member) } else { None }
+    }
+}
+
 pub(crate) struct Driver<G: Game> {
-    party: Party<G>,
-    transport: Transport,
-    multicast: Multicast,
-    inbox: Inbox,
+    part: Part<G>,
+    pump: Pump,
     mailbox: Arc<Mailbox<G>>,
-    scale: Scale,
     setups: Option<SetupCache>,
-    members: Option<MemberFile>,
-    traffic: Traffic,
     /// The last turn that the mailbox knows of.
     turns_made: u64,
     next_mesh: Time,
@@ -62,61 +68,39 @@ pub(crate) struct Driver<G: Game> {
 impl<G: Game> Driver<G> {
     pub async fn open(
         hosting: Hosting,
-        (admission, identity): (Admission, Identity),
+        (mut admission, identity): (Admission, Identity),
         setup: G::Setup,
         mailbox: Arc<Mailbox<G>>,
     ) -> Result<Self, Error> {
-        let (inlets, inbox) = Inbox::new();
-        let inlet = inlets.others.clone();
-        let Admission { secret, entry, relays, .. } = admission;
+        let ((inlets, inbox), me) = (Inbox::new(), identity.node());
+        let (key, relays) = (identity.key.clone(), std::mem::take(&mut admission.relays));
         let transport =
-            Transport::open(identity.key.clone(), hosting.bind, relays, inlet.clone()).await?;
-        let only = hosting.bind.map(|addr| addr.ip()).filter(|ip| !ip.is_unspecified());
-        let has_ticket = matches!(&entry, Entry::Join(members) if !members.is_empty());
-        let mut multicast = Multicast::new(inlets);
-        match hosting.beacons.then(|| multicast.open(hosting.bind.map(|addr| addr.ip()))) {
-            Some(Err(error)) if !has_ticket => return Err(error),
-            _ => {}
-        }
-        let adapters = adapters::survey(only);
-        multicast.use_adapters(&adapters);
-        let scale = Scale::new(hosting.weight, hosting.factors);
-        tokio::spawn(survey(only, scale.measured(), inlet));
-
-        let node = NodeId::from_bytes(*identity.key.public().as_bytes());
-        let me = Contact { node, addrs: adapters::addresses(&adapters, &transport.bound()) };
-        let members = hosting.data_dir.as_deref().map(|dir| MemberFile::new(dir, &secret, node));
-        let remembered = members.iter().flat_map(MemberFile::load).collect();
-        let (weight, profile, mesh) = (scale.weight(), hosting.profile, hosting.mesh);
-        let config = Config {
-            me,
-            seed: random()?,
-            secret,
-            entry,
-            weight,
-            profile,
-            setup,
-            saved: None,
-            mesh,
-            remembered,
-        };
-        let mut party = Party::new(mailbox.now(), config);
-        party.set_door(hosting.door);
+            Transport::open(key, (hosting.bind, None), relays, inlets.others.clone()).await?;
+        let pump = Pump::new(transport, inbox, mailbox.started);
         let setups = hosting.data_dir.as_deref().map(SetupCache::in_folder);
+        let mut part = match admission {
+            Admission { kind: Kind::Fleet, secret, entry: Entry::Join(members), .. } => {
+                tokio::spawn(remind(inlets.others));
+                let ticket = Ticket { kind: Kind::Fleet, secret, members, relays: Vec::new() };
+                let login = (hosting.profile(), &hosting.credentials);
+                Part::Client(Box::new(Client::new(pump.now(), (me, random()?), &ticket, login)))
+            }
+            _ => Part::Member(Box::new(Member::open(
+                hosting,
+                (admission, me),
+                setup,
+                (&pump, inlets),
+            )?)),
+        };
         setups
             .iter()
             .flat_map(SetupCache::load)
-            .for_each(|setup| party.player_mut().preload(&setup));
-        let driver = Self {
-            party,
-            transport,
-            multicast,
-            inbox,
+            .for_each(|setup| part.get().player_mut().preload(&setup));
+        let mut driver = Self {
+            part,
+            pump,
             mailbox,
-            scale,
             setups,
-            members,
-            traffic: Traffic::default(),
             turns_made: 0,
             next_mesh: Time::START,
             mesh_drawn_at: Time::START,
@@ -124,144 +108,76 @@ impl<G: Game> Driver<G> {
             surveys_without_relay: 0,
             _identity: identity,
         };
-        driver.mailbox.lock().ticket = driver.ticket();
+        driver.publish_ticket();
         Ok(driver)
     }
 
-    fn now(&self) -> Time {
-        self.mailbox.now()
-    }
-
     pub async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
-        let mut alarm = std::pin::pin!(tokio::time::sleep(Duration::ZERO));
-        while !self.party.status().phase.is_over() {
-            let due = self.party.deadline().min(self.now() + SURVEY_EVERY);
-            let deadline = Instant::from_std(self.mailbox.started + (due - Time::START));
-            // Timers have a grain of a millisecond, which work that is due now must not wait for.
-            if deadline > Instant::now() {
-                if alarm.deadline() != deadline {
-                    alarm.as_mut().reset(deadline);
+        loop {
+            let command = tokio::select! {
+                biased;
+                Some(command) = commands.recv() => Some(command),
+                () = self.pump.wait(self.part.get().deadline()) => None,
+            };
+            match command {
+                Some(Command::Abandon) => return,
+                Some(Command::Leave) => self.part.get().leave(self.pump.now()),
+                Some(command) => {
+                    self.part.member().into_iter().zip([command]).for_each(|(m, c)| m.obey(c))
                 }
-                tokio::select! {
-                    biased;
-                    Some(inbound) = self.inbox.next() => self.take(inbound),
-                    () = &mut alarm => {}
-                    Some(command) = commands.recv() => if !self.obey(command) { return },
-                }
-            } else {
-                tokio::task::yield_now().await;
-            }
-            if deadline.elapsed() > LATE {
-                for _ in 0..4 {
-                    tokio::task::yield_now().await;
-                }
-            }
-            if commands.try_recv().is_ok_and(|command| !self.obey(command)) {
-                return;
+                None => {}
             }
             self.step();
-        }
-        self.transport.close().await;
-        if let Some(members) = &mut self.members {
-            members.flush().await;
-            members.store(self.party.remembered());
-            members.flush().await;
-        }
-    }
-
-    /// Returns whether to go on.
-    fn obey(&mut self, command: Command) -> bool {
-        match command {
-            Command::SetWeight(weight) => self.scale.give(weight),
-            Command::SetFactors(factors) => self.scale.set_factors(factors),
-            Command::ChooseServer(server) => self.party.choose_server(server),
-            Command::Leave => self.party.leave(self.now()),
-            Command::Abandon => return false,
-        }
-        self.party.set_weight(self.scale.weight());
-        true
-    }
-
-    fn take(&mut self, inbound: Inbound) {
-        let now = self.now();
-        match inbound {
-            Inbound::Connected(connection) => self.transport.adopt(connection),
-            Inbound::Datagram(from, bytes) => {
-                self.traffic.received_bytes += bytes.len() as u64;
-                self.party.handle_datagram(now, from, &bytes);
+            let is_over = self.part.get().status().phase.is_over();
+            // The last save comes first, since a game may end as soon as it hears that it has left.
+            if let Some(member) = self.part.member()
+                && let Some(problem) = member.save(is_over).await
+            {
+                self.notify(Notice::NotSaved(problem));
             }
-            Inbound::Beacon(source, bytes) => self.party.handle_beacon(now, source, &bytes),
-            Inbound::Cast(bytes) => {
-                if let Some((&route, cast)) = bytes.split_first() {
-                    self.party.handle_cast(now, route, cast);
-                }
-            }
-            Inbound::Survey(adapters, weight) => {
-                self.multicast.use_adapters(&adapters);
-                self.party.set_addrs(&adapters::addresses(&adapters, &self.transport.bound()));
-                weight.inspect(|&weight| self.scale.note_measurement(weight));
-                self.party.set_weight(self.scale.weight());
-                self.members.iter_mut().for_each(|file| file.store(self.party.remembered()));
-                self.transport.drop_strangers(|node| self.party.knows(node));
-                self.party.set_relayed(self.transport.relayed());
-                self.publish_relay_problem();
-                self.mailbox.lock().ticket = self.ticket();
+            self.publish();
+            if is_over {
+                return self.pump.transport.close().await;
             }
         }
     }
 
     fn step(&mut self) {
-        while let Some(inbound) = self.inbox.try_next() {
-            self.take(inbound);
-        }
-        let now = self.now();
-        if now >= self.party.player().next_turn() {
-            // In one stroke, so that no scene finds the input in neither place.
-            let mut contents = self.mailbox.lock();
-            self.party.player_mut().intent().take_from(&mut contents.intent);
-            contents.outlook = contents.draws_scenes.then(|| self.party.player().outlook());
-        }
-        self.party.advance(now);
-        self.send();
-        self.publish();
-    }
-
-    /// Beacons go first, and game traffic behind them.
-    fn send(&mut self) {
-        let mut casts = Vec::new();
-        while let Some(action) = self.party.poll_action() {
-            match action {
-                Action::Dial(contact) => self.transport.dial(&contact),
-                Action::HangUp(node) | Action::Rebuff(node) => self.transport.hang_up(node),
-                Action::Beacon(bytes) => self.multicast.beacon(&bytes),
-                Action::Query(bytes) => self.multicast.query(&bytes),
-                Action::Reply(to, bytes) => self.multicast.reply(to, &bytes),
-                Action::Cast(cast) => casts.push(cast),
+        while let Some(inbound) = self.pump.feed(self.part.get()) {
+            let is_survey = matches!(inbound, Inbound::Survey(..));
+            self.part
+                .member()
+                .into_iter()
+                .zip([inbound])
+                .for_each(|(m, inbound)| m.take(inbound, &self.pump));
+            if is_survey {
+                let part = &*self.part.get();
+                self.pump.transport.drop_strangers(|node| part.knows(node));
+                self.publish_relay_problem();
+                self.publish_ticket();
             }
         }
-        for cast in casts {
-            self.traffic.cast_bytes += (self.multicast.cast(&cast) * cast.bytes.len()) as u64;
+        let (now, part) = (self.pump.now(), self.part.get());
+        if now >= part.player().next_turn() {
+            // In one stroke, so that no scene finds the input in neither place.
+            let mut contents = self.mailbox.lock();
+            part.player_mut().intent().take_from(&mut contents.intent);
+            contents.outlook = contents.draws_scenes.then(|| part.player().outlook());
         }
-        for (to, datagram) in self.party.outbox().iter() {
-            self.traffic.sent_bytes += datagram.len() as u64;
-            self.transport.send(to, datagram);
+        part.advance(now);
+        match self.part.member() {
+            Some(member) => member.act(&mut self.pump),
+            None => while self.pump.act(self.part.get()).is_some() {},
         }
-        self.party.outbox().clear();
+        self.pump.send(self.part.get());
     }
 }
 
-/// Watches adapters come and go, and the battery drain. That can block, so it has its own thread.
-async fn survey(only: Option<IpAddr>, mut weight: Option<u8>, inlet: Inlet) {
-    for round in 1.. {
+/// Stands in for the surveys of a node that has no use for its own addresses.
+async fn remind(inlet: Inlet) {
+    loop {
         tokio::time::sleep(SURVEY_EVERY).await;
-        let look = move || {
-            let weight = weight
-                .map(|old| if round % WEIGH_EVERY == 0 { weight::measure(Some(old)) } else { old });
-            (adapters::survey(only), weight)
-        };
-        let Ok((adapters, measured)) = tokio::task::spawn_blocking(look).await else { return };
-        weight = measured;
-        if inlet.send(Inbound::Survey(adapters, weight)).await.is_err() {
+        if inlet.send(Inbound::Survey(Vec::new(), None)).await.is_err() {
             return;
         }
     }

@@ -40,6 +40,27 @@ pub enum Error {
         /// What is wrong with it.
         problem: io::Error,
     },
+    /// A party's save can't be opened. It is left as it is.
+    #[error("can't open the save {path:?}, which is left as it is: {problem}")]
+    Save {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
+    /// A server's store can't be opened. It is left as it is.
+    #[cfg(feature = "server")]
+    #[error("can't open the store {location}: {problem}")]
+    Store {
+        /// The file, or the database without its password.
+        location: String,
+        /// What is wrong with it.
+        problem: zonemesh_store::StoreError,
+    },
+    /// A server gave up after it had started.
+    #[cfg(feature = "server")]
+    #[error(transparent)]
+    Server(#[from] zonemesh_core::hosting::fleet::ServerFailure),
     /// The operating system refused something else.
     #[error("can't {action}: {problem}")]
     System {
@@ -51,8 +72,8 @@ pub enum Error {
     /// The node gave up after it had started.
     #[error(transparent)]
     Failed(#[from] Failure),
-    /// The node has left its party.
-    #[error("the node has left the party")]
+    /// The node has left its game.
+    #[error("the node has left the game")]
     Left,
 }
 

@@ -8,7 +8,7 @@ impl Hosting {
     /// A secret to ask of guests. It is the same for the party's code and all its tickets, and
     /// leads back to none of them.
     pub fn guest_secret(&self) -> Result<[u8; 16], Error> {
-        Ok(self.admission()?.secret.for_guests())
+        Ok(self.stated_admission()?.secret.for_guests())
     }
 }
 

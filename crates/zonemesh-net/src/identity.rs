@@ -7,18 +7,26 @@ use crate::{Error, random};
 use iroh::SecretKey;
 use std::fs::{DirBuilder, File, TryLockError};
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use zonemesh_core::NodeId;
 
 const MAX_COPIES: u32 = 256;
 
 pub(crate) struct Identity {
     pub key: SecretKey,
+    /// Where it is kept, if it is.
+    #[cfg_attr(not(feature = "server"), allow(dead_code))]
+    pub path: Option<PathBuf>,
     _lock: Option<File>,
 }
 
 impl Identity {
     pub fn given(key: [u8; 32]) -> Self {
-        Self { key: SecretKey::from_bytes(&key), _lock: None }
+        Self { key: SecretKey::from_bytes(&key), path: None, _lock: None }
+    }
+
+    pub fn node(&self) -> NodeId {
+        NodeId::from_bytes(*self.key.public().as_bytes())
     }
 
     pub fn open(folder: Option<&Path>) -> Result<Self, Error> {
@@ -55,12 +63,12 @@ impl Identity {
         let mut stored = Vec::new();
         (&mut file).take(33).read_to_end(&mut stored)?;
         if stored.is_empty() {
-            file.write_all(&fresh)?;
+            file.write_all(&fresh).and_then(|()| file.sync_all())?;
             stored.extend(fresh);
         }
         let damaged = |_| io::Error::other("it is not a key; delete it to play as somebody new");
         let key = SecretKey::from_bytes(&stored.try_into().map_err(damaged)?);
-        Ok(Some(Self { key, _lock: Some(file) }))
+        Ok(Some(Self { key, path: Some(path.into()), _lock: Some(file) }))
     }
 }
 

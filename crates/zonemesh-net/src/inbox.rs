@@ -2,8 +2,8 @@
 //! another. Beacons are read first.
 
 use crate::adapters::Adapter;
+use crate::transport::Line;
 use bytes::Bytes;
-use iroh::endpoint::Connection;
 use std::net::SocketAddr;
 use tokio::sync::mpsc;
 use zonemesh_core::NodeId;
@@ -15,8 +15,10 @@ const MAX_OTHERS: usize = 4096;
 pub(crate) type Inlet = mpsc::Sender<Inbound>;
 
 pub(crate) enum Inbound {
-    Connected(Connection),
+    Connected(Line),
     Datagram(NodeId, Bytes),
+    /// From a node that has yet to prove its right to be here.
+    Stranger(NodeId, Bytes),
     /// A beacon, a query, or a reply to either.
     Beacon(SocketAddr, Vec<u8>),
     /// The number of the sender's route, and then the cast.

@@ -23,8 +23,13 @@ mod mailbox;
 mod members;
 mod multicast;
 mod node;
+mod pump;
 mod relay;
+mod saves;
+#[cfg(feature = "server")]
+mod server;
 mod setups;
+mod thread;
 mod traffic;
 mod transport;
 mod weight;
@@ -35,6 +40,9 @@ pub use guests::own_addresses;
 pub use hosting::Hosting;
 pub use node::Node;
 pub use relay::{Relay, RelayError};
+#[cfg(feature = "server")]
+pub use server::{Echo, Server, Serving};
+pub use thread::SharedThread;
 pub use traffic::Traffic;
 
 /// Bytes from the operating system's generator.

@@ -79,7 +79,7 @@ impl<G: Game> Mailbox<G> {
     }
 }
 
-fn push_within<T>(queue: &mut VecDeque<T>, limit: usize, item: T) {
+pub(crate) fn push_within<T>(queue: &mut VecDeque<T>, limit: usize, item: T) {
     if queue.len() == limit {
         queue.pop_front();
     }

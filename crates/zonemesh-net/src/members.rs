@@ -5,8 +5,8 @@
 //! and four bytes of their hash. A file that is damaged or of another version is only a miss.
 
 use crate::folder;
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use tokio::task::JoinHandle;
 use zonemesh_core::NodeId;
@@ -76,14 +76,8 @@ impl MemberFile {
 }
 
 fn replace(path: &Path, draft: &Path, bytes: &[u8]) -> io::Result<()> {
-    let parties = path.parent().expect("the file is in a folder");
-    fs::create_dir_all(parties)?;
-    let mut options = File::options();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-    options.write(true).create(true).truncate(true).open(draft)?.write_all(bytes)?;
-    fs::rename(draft, path)?;
-    folder::keep_newest(parties, EXTENSION, MAX_PARTIES);
+    folder::replace(path, draft, bytes)?;
+    path.parent().inspect(|parties| folder::keep_newest(parties, EXTENSION, MAX_PARTIES));
     Ok(())
 }
 
@@ -151,6 +145,9 @@ mod tests {
             file.flush().await;
             assert_eq!(file.load(), (party..party + 16).map(member).collect::<Vec<_>>());
         }
-        assert_eq!(fs::read_dir(data_dir.path().join("parties")).unwrap().count(), MAX_PARTIES);
+        assert_eq!(
+            std::fs::read_dir(data_dir.path().join("parties")).unwrap().count(),
+            MAX_PARTIES
+        );
     }
 }

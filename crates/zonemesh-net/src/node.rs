@@ -3,9 +3,8 @@
 use crate::driver::{Command, Driver};
 use crate::identity::Identity;
 use crate::mailbox::{Contents, Mailbox};
-use crate::{Error, Hosting, Traffic, WeightFactors};
+use crate::{Error, Hosting, SharedThread, Traffic, WeightFactors};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread::JoinHandle;
 use std::time::Duration;
 use tokio::sync::mpsc;
 use zonemesh_core::hosting::party::Mesh;
@@ -14,18 +13,20 @@ use zonemesh_core::stream::{Presenter, Scene, View};
 use zonemesh_core::zone::NotSent;
 use zonemesh_core::{Game, NodeId};
 
-/// One player in a game, which also hosts it when it is the fittest to.
+/// One player in a game. In a party, it also hosts when it is the fittest to.
 ///
 /// It runs on a thread of its own, so the game goes on however slowly its loop draws. Only
 /// [`start`](Self::start), [`next_view`](Self::next_view) and [`wait`](Self::wait) block.
-/// Dropping a node leaves the party in good order, which takes a few round trips.
+/// Dropping a node leaves the game in good order, which takes a few round trips.
 pub struct Node<G: Game> {
     id: NodeId,
     code: Option<String>,
     mailbox: Arc<Mailbox<G>>,
     presenter: Mutex<Presenter<G>>,
     commands: mpsc::UnboundedSender<Command>,
-    thread: Option<JoinHandle<()>>,
+    /// Fails once the node's task has ended.
+    ended: Mutex<std::sync::mpsc::Receiver<()>>,
+    _thread: SharedThread,
 }
 
 impl<G: Game> Node<G> {
@@ -36,42 +37,31 @@ impl<G: Game> Node<G> {
     }
 
     /// Like [`start`](Self::start), with the setup to use if this node opens the world.
-    pub fn start_with(hosting: Hosting, setup: G::Setup) -> Result<Self, Error> {
-        let admission = hosting.admission()?;
+    pub fn start_with(mut hosting: Hosting, setup: G::Setup) -> Result<Self, Error> {
+        let admission = hosting.admission::<G>()?;
         let identity = match hosting.key {
             Some(key) => Identity::given(key),
             None => Identity::open(hosting.data_dir.as_deref())?,
         };
-        let id = NodeId::from_bytes(*identity.key.public().as_bytes());
+        let id = identity.node();
         let code = admission.code.as_ref().map(ToString::to_string);
         let mailbox = Arc::new(Mailbox::default());
         let (commands, orders) = mpsc::unbounded_channel();
-        let (opened, outcome) = std::sync::mpsc::channel();
-
-        let shared = Epitaph(mailbox.clone());
-        let live = async move {
-            match Driver::open(hosting, (admission, identity), setup, shared.0.clone()).await {
-                Ok(driver) => {
-                    _ = opened.send(Ok(()));
-                    driver.run(orders).await;
-                }
-                Err(error) => _ = opened.send(Err(error)),
-            }
-            drop(shared);
-        };
-        let no_thread = |error| Error::system("start the node's thread", error);
-        let run = move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            if let Ok(runtime) = runtime {
-                runtime.block_on(live);
-            }
-        };
-        let thread =
-            std::thread::Builder::new().name("zonemesh".into()).spawn(run).map_err(no_thread)?;
-        outcome
-            .recv()
-            .map_err(|_| Error::system("start the node's thread", "it ended at once"))??;
-        Ok(Self { id, code, mailbox, presenter: Mutex::default(), commands, thread: Some(thread) })
+        let thread = hosting.thread.take().map_or_else(SharedThread::new, Ok)?;
+        let driver = thread.wait_for(Driver::open(
+            hosting,
+            (admission, identity),
+            setup,
+            mailbox.clone(),
+        ))?;
+        let (alive, ended) = std::sync::mpsc::channel();
+        let epitaph = Epitaph(mailbox.clone());
+        thread.spawn(async move {
+            driver.run(orders).await;
+            drop((epitaph, alive));
+        });
+        let (presenter, ended) = (Mutex::default(), Mutex::new(ended));
+        Ok(Self { id, code, mailbox, presenter, commands, ended, _thread: thread })
     }
 
     /// Says what the player is doing. Call it as often as you like: inputs within a tick merge,
@@ -157,7 +147,7 @@ impl<G: Game> Node<G> {
     }
 
     /// The party's members, its servers, and who uses which. It is empty until the node is in a
-    /// world. It is drawn anew four times a second while it is being asked for, and otherwise
+    /// party's world. It is drawn anew four times a second while it is being asked for, and otherwise
     /// every two seconds.
     pub fn mesh(&self) -> Mesh {
         let mut contents = self.mailbox.lock();
@@ -233,7 +223,7 @@ impl<G: Game> Node<G> {
 impl<G: Game> Drop for Node<G> {
     fn drop(&mut self) {
         self.leave();
-        _ = self.thread.take().map(JoinHandle::join);
+        _ = self.ended.get_mut().unwrap_or_else(PoisonError::into_inner).recv();
     }
 }
 

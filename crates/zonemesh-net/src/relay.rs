@@ -109,6 +109,22 @@ impl fmt::Debug for Relay {
     }
 }
 
+/// The relays with these addresses, each once.
+pub(crate) fn parse_all<'a>(
+    addresses: impl IntoIterator<Item = &'a String>,
+) -> Result<Vec<Relay>, crate::Error> {
+    const MAX_RELAYS: usize = 8;
+    let mut relays = Vec::<Relay>::new();
+    for address in addresses {
+        let relay: Relay = address.parse()?;
+        if relays.iter().all(|known| known.url != relay.url) {
+            relays.push(relay);
+        }
+    }
+    let too_many = crate::Error::Setting("a game has at most 8 relays");
+    if relays.len() <= MAX_RELAYS { Ok(relays) } else { Err(too_many) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

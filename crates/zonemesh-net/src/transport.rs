@@ -3,10 +3,13 @@
 //! It keeps no state that matters: the protocol notices silence and asks for a new dial, and any
 //! connection to a node is as good as any other.
 
+mod gate;
+
 use crate::inbox::{Inbound, Inlet};
 use crate::relay::tls_config;
 use crate::{Error, Relay};
 use bytes::Bytes;
+use gate::{Gate, Origin};
 use iroh::dns::DnsResolver;
 use iroh::endpoint::{
     BindError, Connection, NetReportConfig, PortmapperConfig, QuicTransportConfig, VarInt, presets,
@@ -14,18 +17,22 @@ use iroh::endpoint::{
 use iroh::{Endpoint, EndpointAddr, PublicKey, RelayMode, SecretKey, TransportAddr, Watcher};
 use std::collections::{HashMap, VecDeque};
 use std::io::ErrorKind;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use zonemesh_core::NodeId;
-use zonemesh_core::hosting::Contact;
+use zonemesh_core::hosting::{Contact, Ticket};
 
 const ALPN: &[u8] = b"zonemesh";
 const HANDSHAKE: Duration = Duration::from_secs(4);
-const MAX_HANDSHAKES: usize = 256;
-const MAX_LINKS: usize = 1024;
+/// Nodes that have yet to prove their right have places of their own, so they crowd out nobody.
+const MAX_STRANGERS: usize = 512;
+/// What one of them may send, in all and in a row.
+const MAX_STRANGERS_WORDS: u32 = 512;
+const MAX_WORDS_AT_ONCE: u32 = 16;
+const WORD_EVERY: Duration = Duration::from_millis(10);
 /// Both ends may dial at once, and then each may send on a different connection.
 const CONNECTIONS_PER_LINK: usize = 2;
 /// A node that has connected gets this long to prove that it is a member.
@@ -35,40 +42,67 @@ const MAX_WAITING: usize = 2;
 /// Room for a feed's whole window and a little more. A longer queue would only hold stale state.
 const SEND_BUFFER: usize = 96 * 1024;
 
+/// A connection, and whether its node has proved itself, which the task that reads it goes by.
+#[derive(Clone)]
+pub(crate) struct Line {
+    connection: Connection,
+    is_known: Arc<AtomicBool>,
+    /// Unless this end has dialled.
+    origin: Option<Origin>,
+}
+
 struct Link {
     /// Newest last.
-    connections: Vec<Connection>,
+    lines: Vec<Line>,
     waiting: VecDeque<Bytes>,
     since: Instant,
+    /// It has guessed wrong, and is only kept until it has been told.
+    is_rebuffed: bool,
 }
 
 impl Default for Link {
     fn default() -> Self {
-        Self { connections: Vec::new(), waiting: VecDeque::new(), since: Instant::now() }
+        Self {
+            lines: Vec::new(),
+            waiting: VecDeque::new(),
+            since: Instant::now(),
+            is_rebuffed: false,
+        }
+    }
+}
+
+impl Link {
+    /// Where it has come from, if it has yet to prove itself.
+    fn stranger(&self) -> Option<Origin> {
+        self.lines.iter().find(|line| !line.is_known.load(Ordering::Relaxed))?.origin
     }
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.connections.iter().for_each(close);
+        self.lines.iter().for_each(close);
     }
 }
 
-fn close(connection: &Connection) {
-    connection.close(VarInt::from_u32(0), b"");
+fn close(line: &Line) {
+    line.connection.close(VarInt::from_u32(0), b"");
 }
 
 pub(crate) struct Transport {
     endpoint: Endpoint,
     pub relays: Vec<Relay>,
     links: HashMap<NodeId, Link>,
+    /// The nodes in `links` that were strangers when last looked at, oldest first.
+    strangers: Vec<(NodeId, Origin)>,
+    gate: Gate,
     inlet: Inlet,
 }
 
 impl Transport {
+    /// `port` is the one to take unless `bind` names one.
     pub async fn open(
         key: SecretKey,
-        bind: Option<SocketAddr>,
+        (bind, port): (Option<SocketAddr>, Option<u16>),
         relays: Vec<Relay>,
         inlet: Inlet,
     ) -> Result<Self, Error> {
@@ -91,10 +125,18 @@ impl Transport {
                 .ca_tls_config(tls_config(&relays))
                 .net_report_config(probes);
         }
-        if let Some(addr) = bind {
-            let bound = builder.clear_ip_transports().bind_addr(addr);
-            builder = bound.map_err(|error| Error::system("use the address to bind", error))?;
-        }
+        let unusable = |error| Error::system("use the address to bind", error);
+        let port = bind.map(|addr| addr.port()).filter(|&port| port > 0).or(port);
+        builder = match (bind, port) {
+            (Some(addr), _) => {
+                let addr = SocketAddr::new(addr.ip(), port.unwrap_or(0));
+                builder.clear_ip_transports().bind_addr(addr).map_err(unusable)?
+            }
+            (None, Some(port)) => {
+                builder.bind_addr((Ipv4Addr::UNSPECIFIED, port)).map_err(unusable)?
+            }
+            (None, None) => builder,
+        };
         let endpoint = builder.bind().await.map_err(|error| match (&error, bind) {
             (BindError::Sockets { source, .. }, Some(addr)) => match source.kind() {
                 ErrorKind::AddrInUse => Error::PortInUse(addr),
@@ -103,12 +145,19 @@ impl Transport {
             },
             _ => Error::system("open the network", error),
         })?;
-        tokio::spawn(accept(endpoint.clone(), inlet.clone()));
-        Ok(Self { endpoint, relays, links: HashMap::new(), inlet })
+        let gate = Gate::default();
+        tokio::spawn(accept(endpoint.clone(), gate.clone(), inlet.clone()));
+        Ok(Self { endpoint, relays, links: HashMap::new(), strangers: Vec::new(), gate, inlet })
     }
 
     pub fn bound(&self) -> Vec<SocketAddr> {
         self.endpoint.bound_sockets()
+    }
+
+    /// A ticket as text, with this end's relays in it.
+    pub fn ticket(&self, ticket: Ticket) -> String {
+        Ticket { relays: self.relays.iter().map(ToString::to_string).collect(), ..ticket }
+            .to_string()
     }
 
     pub fn dial(&mut self, contact: &Contact) {
@@ -121,34 +170,67 @@ impl Transport {
         let (endpoint, inlet) = (self.endpoint.clone(), self.inlet.clone());
         tokio::spawn(async move {
             match timeout(HANDSHAKE, endpoint.connect(addr, ALPN)).await {
-                Ok(Ok(connection)) => read(connection, inlet).await,
+                Ok(Ok(connection)) => read(connection, None, inlet).await,
                 Ok(Err(error)) => tracing::debug!(node = %key.fmt_short(), %error, "dial failed"),
                 Err(_) => tracing::debug!(node = %key.fmt_short(), "dial timed out"),
             }
         });
     }
 
-    pub fn adopt(&mut self, connection: Connection) {
-        let node = node_of(&connection);
-        if self.links.len() >= MAX_LINKS && !self.links.contains_key(&node) {
-            return close(&connection);
+    pub fn adopt(&mut self, line: Line) {
+        let node = node_of(&line.connection);
+        if let Some(origin) = line.origin.filter(|_| !self.links.contains_key(&node)) {
+            self.make_room();
+            self.strangers.push((node, origin));
         }
         let link = self.links.entry(node).or_default();
-        link.waiting.drain(..).for_each(|datagram| _ = connection.send_datagram(datagram));
-        link.connections.push(connection);
-        if link.connections.len() > CONNECTIONS_PER_LINK {
-            close(&link.connections.remove(0));
+        link.waiting.drain(..).for_each(|datagram| _ = line.connection.send_datagram(datagram));
+        link.lines.push(line);
+        if link.lines.len() > CONNECTIONS_PER_LINK {
+            close(&link.lines.remove(0));
         }
+    }
+
+    /// If strangers have taken all their places, drops the oldest from the source that has the most.
+    fn make_room(&mut self) {
+        let links = &self.links;
+        self.strangers
+            .retain(|(node, _)| links.get(node).is_some_and(|link| link.stranger().is_some()));
+        if self.strangers.len() >= MAX_STRANGERS {
+            let mut counts = HashMap::<Origin, usize>::new();
+            self.strangers.iter().for_each(|(_, origin)| *counts.entry(*origin).or_default() += 1);
+            let worst = self.strangers.iter().rev().max_by_key(|(_, origin)| counts[origin]);
+            worst.inspect(|(node, _)| drop(self.links.remove(node)));
+        }
+    }
+
+    /// Whether a stranger's datagram is to be looked at. While its source has no guesses left, it
+    /// isn't, on whichever connection it comes.
+    pub fn may_speak(&self, node: NodeId) -> bool {
+        let link = self.links.get(&node).filter(|link| !link.is_rebuffed);
+        link.is_some_and(|link| link.stranger().is_none_or(|origin| self.gate.allows(origin)))
+    }
+
+    pub fn note_word(&mut self, node: NodeId, is_known: bool) {
+        let lines = self.links.get(&node).into_iter().flat_map(|link| &link.lines);
+        lines.filter(|_| is_known).for_each(|line| line.is_known.store(true, Ordering::Relaxed));
+    }
+
+    pub fn rebuff(&mut self, node: NodeId) {
+        let Some(link) = self.links.get_mut(&node) else { return };
+        link.lines.iter().for_each(|line| line.is_known.store(false, Ordering::Relaxed));
+        link.stranger().inspect(|&origin| self.gate.note_wrong(origin));
+        link.is_rebuffed = true;
     }
 
     pub fn send(&mut self, to: NodeId, datagram: &[u8]) {
         let Some(link) = self.links.get_mut(&to) else { return };
         let datagram = Bytes::copy_from_slice(datagram);
-        while let Some(connection) = link.connections.last() {
-            if connection.send_datagram(datagram.clone()).is_ok() {
+        while let Some(line) = link.lines.last() {
+            if line.connection.send_datagram(datagram.clone()).is_ok() {
                 return;
             }
-            link.connections.pop().iter().for_each(close);
+            link.lines.pop().iter().for_each(close);
         }
         if link.waiting.len() == MAX_WAITING {
             link.waiting.pop_front();
@@ -162,12 +244,12 @@ impl Transport {
 
     /// The nodes whose datagrams go through a relay.
     pub fn relayed(&self) -> impl Iterator<Item = NodeId> {
-        let is_relayed = |connection: &Connection| {
-            connection.paths().iter().any(|path| path.is_selected() && path.is_relay())
+        let is_relayed = |line: &Line| {
+            line.connection.paths().iter().any(|path| path.is_selected() && path.is_relay())
         };
         let links = self.links.iter().filter(|_| !self.relays.is_empty());
         links
-            .filter(move |(_, link)| link.connections.last().is_some_and(is_relayed))
+            .filter(move |(_, link)| link.lines.last().is_some_and(is_relayed))
             .map(|(&node, _)| node)
     }
 
@@ -182,7 +264,9 @@ impl Transport {
 
     /// Closes the links of nodes that connected and never became known.
     pub fn drop_strangers(&mut self, is_known: impl Fn(NodeId) -> bool) {
-        self.links.retain(|&node, link| link.since.elapsed() < PROBATION || is_known(node));
+        self.links.retain(|&node, link| {
+            !link.is_rebuffed && (link.since.elapsed() < PROBATION || is_known(node))
+        });
     }
 
     /// Lets what was sent go out, then says goodbye without waiting long for the answers.
@@ -210,29 +294,36 @@ fn node_of(connection: &Connection) -> NodeId {
     NodeId::from_bytes(*connection.remote_id().as_bytes())
 }
 
-async fn accept(endpoint: Endpoint, inlet: Inlet) {
-    let handshakes = Arc::new(Semaphore::new(MAX_HANDSHAKES));
+async fn accept(endpoint: Endpoint, gate: Gate, inlet: Inlet) {
     while let Some(incoming) = endpoint.accept().await {
-        let Ok(permit) = handshakes.clone().try_acquire_owned() else {
-            incoming.ignore();
-            continue;
-        };
+        let Some((incoming, handshake)) = gate.admit(incoming) else { continue };
         let inlet = inlet.clone();
         tokio::spawn(async move {
-            let accepted = timeout(HANDSHAKE, incoming).await;
-            drop(permit);
+            let (accepted, origin) = (timeout(HANDSHAKE, incoming).await, handshake.end());
             if let Ok(Ok(connection)) = accepted {
-                read(connection, inlet).await;
+                read(connection, Some(origin), inlet).await;
             }
         });
     }
 }
 
-async fn read(connection: Connection, inlet: Inlet) {
+async fn read(connection: Connection, origin: Option<Origin>, inlet: Inlet) {
     let node = node_of(&connection);
-    let mut next = Inbound::Connected(connection.clone());
+    let line = Line { connection, is_known: Arc::new(AtomicBool::new(origin.is_none())), origin };
+    let (mut next, mut words) = (Inbound::Connected(line.clone()), 0);
     while inlet.send(next).await.is_ok() {
-        let Ok(datagram) = connection.read_datagram().await else { return };
-        next = Inbound::Datagram(node, datagram);
+        let Ok(datagram) = line.connection.read_datagram().await else { return };
+        if !line.is_known.load(Ordering::Relaxed) {
+            words += 1;
+            if words > MAX_STRANGERS_WORDS {
+                return close(&line);
+            }
+            if words > MAX_WORDS_AT_ONCE {
+                tokio::time::sleep(WORD_EVERY).await;
+            }
+            next = Inbound::Stranger(node, datagram);
+        } else {
+            next = Inbound::Datagram(node, datagram);
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! The checker watches from outside. It keeps its own record of who ran, held and saw which
 //! tick, and holds each node's claims against that.
 
+pub(crate) mod fleet;
 mod history;
 mod hosts;
 mod players;

@@ -20,6 +20,10 @@ pub struct Report {
     pub partitions: u64,
     /// Changes of owner within a world.
     pub takeovers: u64,
+    /// Players sent across a border of a fleet.
+    pub crossings: u64,
+    /// Cells that a fleet's balancer gave to other zones.
+    pub cells_moved: u64,
     /// Virtual time.
     pub simulated: Duration,
 }
@@ -29,6 +33,8 @@ impl std::ops::AddAssign for Report {
         self.crashes += other.crashes;
         self.partitions += other.partitions;
         self.takeovers += other.takeovers;
+        self.crossings += other.crossings;
+        self.cells_moved += other.cells_moved;
         self.simulated += other.simulated;
     }
 }
@@ -58,17 +64,17 @@ struct Storm<G: Bot> {
     report: Report,
 }
 
+/// A share up to `most`, or none at all in a quarter of the draws.
+pub(crate) fn share(random: &mut Random, most: f32) -> f32 {
+    if random.chance(0.25) { 0.0 } else { random.range(0.0..most) }
+}
+
+/// A time up to `most_ms`, short ones being the likelier.
+pub(crate) fn span(random: &mut Random, most_ms: f32) -> Duration {
+    Duration::from_secs_f32(random.range(0.0..1.0).powi(2) * most_ms / 1000.0)
+}
+
 impl<G: Bot> Storm<G> {
-    /// A share up to `most`, or none at all in a quarter of the draws.
-    fn share(&mut self, most: f32) -> f32 {
-        if self.random.chance(0.25) { 0.0 } else { self.random.range(0.0..most) }
-    }
-
-    /// A time up to `most_ms`, short ones being the likelier.
-    fn span(&mut self, most_ms: f32) -> Duration {
-        Duration::from_secs_f32(self.random.range(0.0..1.0).powi(2) * most_ms / 1000.0)
-    }
-
     /// Draws a mesh in which each link of a tree is there with this chance, and a few more are.
     fn rewire(&mut self, chance: f32) {
         let Some(nodes) = self.mesh else { return };
@@ -88,16 +94,17 @@ impl<G: Bot> Storm<G> {
     fn start(&mut self, players: usize) -> Result<(), Violation> {
         self.rewire(1.0);
         let conditions = Conditions {
-            loss: self.share(MAX_LOSS),
-            duplication: self.share(0.2),
-            reordering: self.share(0.1),
-            burst: 1.0 + self.share(2.0),
+            loss: share(&mut self.random, MAX_LOSS),
+            duplication: share(&mut self.random, 0.2),
+            reordering: share(&mut self.random, 0.1),
+            burst: 1.0 + share(&mut self.random, 2.0),
             bits_per_s: None,
-            delay: self.span(80.0),
-            jitter: self.span(40.0),
+            delay: span(&mut self.random, 80.0),
+            jitter: span(&mut self.random, 40.0),
         };
         self.sim.set_conditions(conditions);
-        let (stagger_ms, max_drift) = (self.share(600.0), self.share(0.01));
+        let (stagger_ms, max_drift) =
+            (share(&mut self.random, 600.0), share(&mut self.random, 0.01));
         let equal = self.random.chance(0.2);
         for number in 0..players {
             let weight = match () {
@@ -106,7 +113,7 @@ impl<G: Bot> Storm<G> {
                 () => 1 + self.random.below(99) as u8,
             };
             self.sim.add_drifting_player(weight, self.random.range(-max_drift..max_drift));
-            let wait = self.span(stagger_ms);
+            let wait = span(&mut self.random, stagger_ms);
             self.sim.run_for(wait)?;
         }
         Ok(())
@@ -115,7 +122,7 @@ impl<G: Bot> Storm<G> {
     fn rage(&mut self) -> Result<(), Violation> {
         let calm_ms = self.random.range(500.0..5000.0);
         while self.sim.elapsed() < STORM {
-            let wait = self.span(calm_ms);
+            let wait = span(&mut self.random, calm_ms);
             self.sim.run_for(wait)?;
             self.strike();
         }
@@ -139,7 +146,7 @@ impl<G: Bot> Storm<G> {
     }
 
     fn strike(&mut self) {
-        let (victim, span) = (self.victim(), self.span(5000.0));
+        let (victim, span) = (self.victim(), span(&mut self.random, 5000.0));
         match self.random.below(16) {
             0..=2 => {
                 self.report.crashes += u64::from(self.sim.is_running(victim));
@@ -155,7 +162,7 @@ impl<G: Bot> Storm<G> {
             8 => self.sim.sleep(victim, span),
             9 | 10 => {
                 self.report.partitions += 1;
-                let share = self.share(0.6);
+                let share = share(&mut self.random, 0.6);
                 let side: Vec<_> = self
                     .sim
                     .players()

@@ -3,6 +3,7 @@
 //!
 //! - [`Sim`] is a party that a test directs: add players, crash them, cut links.
 //! - [`faults`] directs one from a seed, then heals it and demands one world and progress.
+//! - [`fleet`] has the same two for dedicated servers, their store and their players.
 //! - [`election`] runs the election of servers alone, in a radio mesh that moves by [`mobility`].
 //! - [`outing`] runs one on a moving radio mesh.
 //! - [`Rig`] is one owner and its players, for measuring the stream.
@@ -14,10 +15,12 @@ mod audit;
 mod check;
 pub mod election;
 pub mod faults;
+pub mod fleet;
 mod machine;
 pub mod mobility;
 mod network;
 pub mod outing;
+mod queue;
 mod radio;
 mod rig;
 mod sim;
@@ -45,11 +48,14 @@ pub trait Bot: Game {
         None
     }
 
-    /// The game's own invariant, which a simulation checks after every tick.
+    /// The game's own invariant, which a simulation checks after every tick of a party, and in every
+    /// checkpoint of a fleet.
     fn check(_world: &World<Self>) -> Result<(), String> {
         Ok(())
     }
 }
+
+type Play<G> = fn(&View<G>, &mut Random, &mut Intent<G>);
 
 fn act<G: Bot>(view: &View<G>, random: &mut Random, intent: &mut Intent<G>) {
     intent.input(G::play(view, random));

@@ -11,6 +11,12 @@ use zonemesh_core::stream::{Presenter, View};
 use zonemesh_core::world::{Profile, Random};
 use zonemesh_core::{Game, NodeId, Time};
 
+/// About what a socket's default buffer holds.
+pub(crate) const SOCKET_BUFFER: usize = 256;
+pub(crate) const MAX_KEPT_NOTICES: usize = 10_000;
+/// A node that is woken this often at one instant is spinning.
+pub(crate) const MAX_WAKES_AT_ONCE: u32 = 10_000;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Kind {
     /// It needs a connection.
@@ -32,8 +38,7 @@ pub(crate) struct Machine<G: Game> {
     pub contact: Contact,
     pub weight: u8,
     pub party: Option<Party<G>>,
-    /// How fast its clock runs, in millionths over the true rate.
-    pub drift_ppm: i64,
+    pub clock: Clock,
     pub paused_until: Time,
     /// What came during a pause. `None` if the machine is asleep, and receives nothing.
     pub socket_buffer: Option<Vec<Packet>>,
@@ -57,6 +62,11 @@ pub(crate) fn node_id(number: usize, random: &mut Random) -> NodeId {
     NodeId::from_bytes(key)
 }
 
+pub(crate) fn contact(number: usize, random: &mut Random) -> Contact {
+    let addr = SocketAddr::from(([127, 0, 0, 1], number as u16));
+    Contact { node: node_id(number, random), addrs: vec![addr] }
+}
+
 pub(crate) fn number_of(node: NodeId) -> usize {
     node.as_bytes().last_chunk().map_or(0, |&bytes| u32::from_le_bytes(bytes) as usize)
 }
@@ -67,12 +77,11 @@ pub(crate) fn seed(random: &mut Random) -> [u8; 32] {
 
 impl<G: Game> Machine<G> {
     pub fn new(number: usize, weight: u8, random: &mut Random) -> Self {
-        let addr = SocketAddr::from(([127, 0, 0, 1], number as u16));
         Self {
-            contact: Contact { node: node_id(number, random), addrs: vec![addr] },
+            contact: contact(number, random),
             weight,
             party: None,
-            drift_ppm: 0,
+            clock: Clock::default(),
             paused_until: Time::LONG_AGO,
             socket_buffer: None,
             wake_at: Time::NEVER,
@@ -85,15 +94,28 @@ impl<G: Game> Machine<G> {
             notices: Vec::new(),
         }
     }
+}
 
-    pub fn clock(&self, now: Time) -> Time {
+/// A machine's own time.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Clock {
+    /// How fast it runs, in millionths over the true rate.
+    drift_ppm: i64,
+}
+
+impl Clock {
+    pub fn drifting(share: f32) -> Self {
+        Self { drift_ppm: (share.clamp(-0.5, 0.5) * 1e6) as i64 }
+    }
+
+    pub fn read(&self, now: Time) -> Time {
         let micros = (now - Time::START).as_micros() as i64;
         Time::START + Duration::from_micros((micros + micros * self.drift_ppm / 1_000_000) as u64)
     }
 
-    /// The first true time, from `now` on, at which its clock has reached `deadline`.
+    /// The first true time, from `now` on, at which it has reached `deadline`.
     pub fn when(&self, now: Time, deadline: Time) -> Time {
-        let wait = (deadline - self.clock(now)).min(Duration::from_secs(3600)).as_micros() as i64;
+        let wait = (deadline - self.read(now)).min(Duration::from_secs(3600)).as_micros() as i64;
         let scaled = (wait * 1_000_000 / (1_000_000 + self.drift_ppm)) as u64;
         now + Duration::from_micros(scaled + if wait > 0 { 2 } else { 0 })
     }

@@ -1,5 +1,6 @@
 //! The links between simulated machines: loss, delay, cuts and connections.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 use zonemesh_core::Time;
 use zonemesh_core::stream::TRANSPORT_OVERHEAD;
@@ -105,48 +106,56 @@ impl Link {
     }
 }
 
+const UNUSED: Link = Link {
+    cut: false,
+    hops: Some(1),
+    channel: Channel { lost_last: false, busy_until: Time::START },
+    connected: false,
+    dialled_at: Time::LONG_AGO,
+    working_since: Time::NEVER,
+};
+
+/// Each machine's links, by where they lead. Only those that have been used take room.
 #[derive(Default)]
-pub(crate) struct Links(Vec<Vec<Link>>);
+pub(crate) struct Links(Vec<BTreeMap<usize, Link>>);
 
 impl Links {
     pub fn add_machine(&mut self) {
-        let link = Link {
-            cut: false,
-            hops: Some(1),
-            channel: Channel::default(),
-            connected: false,
-            dialled_at: Time::LONG_AGO,
-            working_since: Time::NEVER,
-        };
-        self.0.push(Vec::new());
-        let count = self.0.len();
-        self.0.iter_mut().for_each(|row| row.resize(count, link));
+        self.0.push(BTreeMap::new());
     }
 
     pub fn get(&self, from: usize, to: usize) -> &Link {
-        &self.0[from][to]
+        self.0[from].get(&to).unwrap_or(&UNUSED)
+    }
+
+    fn edit(&mut self, from: usize, to: usize) -> &mut Link {
+        self.0[from].entry(to).or_insert(UNUSED)
     }
 
     pub fn channel(&mut self, from: usize, to: usize) -> &mut Channel {
-        &mut self.0[from][to].channel
+        &mut self.edit(from, to).channel
     }
 
     fn both(&mut self, a: usize, b: usize, change: impl Fn(&mut Link)) {
-        change(&mut self.0[a][b]);
-        change(&mut self.0[b][a]);
+        change(self.edit(a, b));
+        change(self.edit(b, a));
     }
 
     fn is_open(&self, a: usize, b: usize) -> bool {
-        self.0[a][b].way().is_some() && self.0[b][a].way().is_some()
+        self.get(a, b).way().is_some() && self.get(b, a).way().is_some()
+    }
+
+    pub fn heal(&mut self) {
+        self.0.iter_mut().flat_map(BTreeMap::values_mut).for_each(|link| link.cut = false);
     }
 
     pub fn set_cut(&mut self, from: usize, to: usize, cut: bool) {
-        self.0[from][to].cut = cut;
+        self.edit(from, to).cut = cut;
         self.note_change(from, to);
     }
 
     pub fn set_hops(&mut self, from: usize, to: usize, hops: Option<u32>) {
-        self.0[from][to].hops = hops;
+        self.edit(from, to).hops = hops;
         self.note_change(from, to);
     }
 
@@ -158,7 +167,7 @@ impl Links {
 
     /// A machine has stopped, for a while or for good.
     pub fn interrupt(&mut self, machine: usize, crashed: bool) {
-        for other in 0..self.0.len() {
+        for other in self.0[machine].keys().copied().collect::<Vec<_>>() {
             self.both(machine, other, |link| {
                 link.working_since = Time::NEVER;
                 link.connected &= !crashed;
@@ -167,24 +176,24 @@ impl Links {
     }
 
     pub fn dial(&mut self, now: Time, from: usize, to: usize) {
-        self.0[from][to].dialled_at = now;
+        self.edit(from, to).dialled_at = now;
     }
 
     pub fn hang_up(&mut self, a: usize, b: usize) {
-        self.0[a][b].dialled_at = Time::LONG_AGO;
+        self.edit(a, b).dialled_at = Time::LONG_AGO;
         self.both(a, b, |link| link.connected = false);
     }
 
     /// Whether there is a connection to send on. A dial makes one if both directions are open.
     pub fn connect(&mut self, now: Time, from: usize, to: usize) -> bool {
-        if now - self.0[from][to].dialled_at < DIAL_LIFE && self.is_open(from, to) {
+        if now - self.get(from, to).dialled_at < DIAL_LIFE && self.is_open(from, to) {
             self.both(from, to, |link| link.connected = true);
         }
-        self.0[from][to].connected
+        self.get(from, to).connected
     }
 
     pub fn note_crossing(&mut self, now: Time, from: usize, to: usize) {
-        if self.0[from][to].working_since == Time::NEVER && self.is_open(from, to) {
+        if self.get(from, to).working_since == Time::NEVER && self.is_open(from, to) {
             self.both(from, to, |link| link.working_since = now);
         }
     }

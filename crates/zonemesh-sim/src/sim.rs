@@ -6,25 +6,24 @@ mod mesh;
 mod settling;
 
 use crate::check::{Checker, Violation};
-use crate::machine::{Machine, seed};
+use crate::machine::{Clock, Machine, seed};
 use crate::network::{Conditions, Links};
+use crate::queue::Queue;
 use crate::radio::Radio;
-use crate::{Bot, World};
-use engine::Queue;
+use crate::{Bot, Play, World};
+use engine::Happening;
 use std::time::Duration;
 use zonemesh_core::hosting::party::{Config, Entry, MeshSettings, Party};
 use zonemesh_core::hosting::{Endpoint, Participant};
 use zonemesh_core::hosting::{Notice, Phase, Secret, Status};
 use zonemesh_core::stream::{Scene, View};
 use zonemesh_core::world::Random;
-use zonemesh_core::zone::{Intent, NotSent};
+use zonemesh_core::zone::NotSent;
 use zonemesh_core::{Game, NodeId, Replicated, Time};
 
 /// One of a simulation's players. They are numbered from 0 as they are added.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PlayerNo(pub usize);
-
-type Play<G> = fn(&View<G>, &mut Random, &mut Intent<G>);
 
 /// A party of simulated machines, each running the real protocol.
 ///
@@ -41,7 +40,7 @@ pub struct Sim<G: Game> {
     mesh: MeshSettings,
     links: Links,
     radio: Radio,
-    queue: Queue,
+    queue: Queue<Happening>,
     checker: Checker<G>,
     journal: Vec<String>,
 }
@@ -104,7 +103,7 @@ impl<G: Game> Sim<G> {
 
     /// Starts a player whose clock runs fast by this share, or slow if it is negative.
     pub fn add_drifting_player(&mut self, weight: u8, drift: f32) -> PlayerNo {
-        self.add(weight, |machine| machine.drift_ppm = (drift.clamp(-0.5, 0.5) * 1e6) as i64)
+        self.add(weight, |machine| machine.clock = Clock::drifting(drift))
     }
 
     /// Starts a player who brings a value for the game's `join`.
@@ -143,7 +142,7 @@ impl<G: Game> Sim<G> {
             mesh: self.mesh,
             remembered: Vec::new(),
         };
-        machine.party = Some(Party::new(machine.clock(self.now), config));
+        machine.party = Some(Party::new(machine.clock.read(self.now), config));
         (machine.view, machine.status, machine.presenter) = Default::default();
         self.schedule(player.0);
     }
@@ -197,7 +196,7 @@ impl<G: Game> Sim<G> {
     /// only starts the gathering of views, and gives an empty scene.
     pub fn scene(&mut self, player: PlayerNo) -> Scene<G> {
         let machine = &mut self.machines[player.0];
-        let now = machine.clock(self.now);
+        let now = machine.clock.read(self.now);
         let Some(player) = machine.party.as_mut().map(Party::player_mut) else {
             return Scene::default();
         };
@@ -221,7 +220,7 @@ impl<G: Game> Sim<G> {
 
     fn with_party(&mut self, player: PlayerNo, act: impl FnOnce(&mut Party<G>, Time)) {
         let machine = &mut self.machines[player.0];
-        let clock = machine.clock(self.now);
+        let clock = machine.clock.read(self.now);
         machine.party.iter_mut().zip([act]).for_each(|(party, act)| act(party, clock));
         self.schedule(player.0);
     }
@@ -264,9 +263,7 @@ impl<G: Game> Sim<G> {
     /// Mends every cut.
     pub fn heal(&mut self) {
         self.note(format_args!("every cut is mended"));
-        for from in self.players() {
-            self.players().for_each(|to| self.links.set_cut(from.0, to.0, false));
-        }
+        self.links.heal();
     }
 
     /// Lets time pass.

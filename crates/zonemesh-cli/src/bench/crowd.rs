@@ -3,39 +3,15 @@
 //! The host is a `play --bot` process, and the other players are one `bots` process. Two of those
 //! stand by, as in any party.
 
+use super::processes::{start, wait_for};
 use super::rounded;
 use crate::args::CrowdArgs;
-use crate::children::Bot;
 use crate::output::{print_json, print_words};
 use anyhow::{Context, Result, ensure};
-use serde_json::{Value, json};
-use std::sync::mpsc::{self, Receiver};
+use serde_json::json;
 use std::time::{Duration, Instant};
 
-const PATIENCE: Duration = Duration::from_secs(60);
 const SETTLE: Duration = Duration::from_secs(3);
-
-fn start(args: &[&str]) -> Result<(Bot, Receiver<Value>)> {
-    let (lines, printed) = mpsc::channel();
-    let configure = |command: &mut std::process::Command| {
-        _ = command.args(args).args(["--json", "--tethered", "--bind", "127.0.0.1"])
-    };
-    Ok((
-        Bot::spawn(configure, move |line| {
-            _ = serde_json::from_str(&line).map(|line| lines.send(line))
-        })?,
-        printed,
-    ))
-}
-
-fn wait_for(printed: &Receiver<Value>, wanted: impl Fn(&Value) -> bool) -> Result<Value> {
-    let deadline = Instant::now() + PATIENCE;
-    std::iter::from_fn(|| {
-        printed.recv_timeout(deadline.checked_duration_since(Instant::now())?).ok()
-    })
-    .find(wanted)
-    .context("a process did not get going")
-}
 
 pub fn run(args: &CrowdArgs, json: bool) -> Result<()> {
     let (host, host_lines) = start(&["play", "--bot", "--weight", "99"])?;

@@ -5,12 +5,19 @@ use super::trace::{Kind, Row, State};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeSet;
 use std::f32::consts::TAU;
+use std::sync::OnceLock;
 use zonemesh::prelude::*;
 
 /// The game's tick that plays the trace's first. The ticks before let the first players connect.
 pub const FIRST_TICK: u64 = 3;
 
-pub struct Puppets {
+/// A process plays one trace. As a setup, it would be copied to every zone and standby.
+static SCRIPT: OnceLock<Script> = OnceLock::new();
+
+pub struct Puppets(&'static Script);
+
+#[derive(Default)]
+pub struct Script {
     /// For each tick of the trace, the new state of each life that changes.
     changes: Vec<FxHashMap<u32, State>>,
     /// For each tick, the lives that begin and aren't players.
@@ -19,10 +26,26 @@ pub struct Puppets {
     born: Vec<usize>,
     /// The life and tick of each row of an item.
     item_rows: BTreeSet<(u32, usize)>,
+    /// From this tick of the trace on, players move this far in each, besides what their rows say.
+    march: Option<(usize, Vec2)>,
 }
 
-#[derive(Clone, Default, Replicated)]
-pub struct Script(#[zone(private)] pub Vec<Row>);
+impl Script {
+    pub fn install(rows: &[Row], march: Option<(usize, Vec2)>) {
+        let ticks = rows.last().map_or(0, |row| row.tick as usize + 1);
+        let (changes, births) = (vec![FxHashMap::default(); ticks], vec![Vec::new(); ticks]);
+        let mut script = Self { changes, births, march, ..Self::default() };
+        for &Row { tick, life, state } in rows {
+            script.changes[tick as usize].insert(life, state);
+            script.item_rows.extend((state.kind == Kind::Item).then_some((life, tick as usize)));
+            if life as usize == script.born.len() {
+                script.born.push(tick as usize);
+                script.births[tick as usize].extend((state.kind != Kind::Player).then_some(life));
+            }
+        }
+        _ = SCRIPT.set(script);
+    }
+}
 
 #[derive(Clone, Replicated)]
 pub enum Actor {
@@ -78,25 +101,10 @@ impl Game for Puppets {
     type Effect = ();
     type Command = ();
     type Event = ();
-    type Setup = Script;
+    type Setup = ();
 
-    fn new(Script(rows): &Script) -> Self {
-        let ticks = rows.last().map_or(0, |row| row.tick as usize + 1);
-        let mut game = Self {
-            changes: vec![FxHashMap::default(); ticks],
-            births: vec![Vec::new(); ticks],
-            born: Vec::new(),
-            item_rows: BTreeSet::new(),
-        };
-        for &Row { tick, life, state } in rows {
-            game.changes[tick as usize].insert(life, state);
-            game.item_rows.extend((state.kind == Kind::Item).then_some((life, tick as usize)));
-            if life as usize == game.born.len() {
-                game.born.push(tick as usize);
-                game.births[tick as usize].extend((state.kind != Kind::Player).then_some(life));
-            }
-        }
-        game
+    fn new(_: &()) -> Self {
+        Self(SCRIPT.get_or_init(Script::default))
     }
 
     fn populate(&self, area: &mut Area<Self>) {
@@ -106,8 +114,8 @@ impl Game for Puppets {
     /// A player brings its life's number. Under loss it may join some ticks late.
     fn join(&self, player: &mut Joining<Self>) -> Result<Actor, Refusal> {
         let life: u32 = player.brought().ok_or(Refusal::because("no life"))?;
-        let so_far =
-            &self.changes[self.born[life as usize]..self.changes.len().min(trace_tick(player) + 1)];
+        let so_far = &self.0.changes
+            [self.0.born[life as usize]..self.0.changes.len().min(trace_tick(player) + 1)];
         let state = so_far.iter().rev().find_map(|changes| changes.get(&life));
         state
             .map(|state| Actor::Puppet(Puppet::new(life, state)))
@@ -116,12 +124,12 @@ impl Game for Puppets {
 
     fn think(&self, me: &mut Actor, tick: &mut Tick<Self>) {
         let now = trace_tick(tick);
-        let Some(changes) = self.changes.get(now) else { return };
+        let Some(changes) = self.0.changes.get(now) else { return };
         match me {
             Actor::Director => {
                 // It thinks first. Reading the rows in order brings them into the cache.
                 std::hint::black_box(changes.values().fold(0, |all, state| all ^ state.health));
-                for life in &self.births[now] {
+                for life in &self.0.births[now] {
                     tick.spawn(Actor::Puppet(Puppet::new(*life, &changes[life])));
                 }
             }
@@ -133,8 +141,14 @@ impl Game for Puppets {
                     Some(state) if state.kind != Kind::Player => return tick.despawn(),
                     _ => {}
                 }
+                if let Some((from, step)) =
+                    self.0.march.filter(|it| puppet.kind == Kind::Player && now > it.0)
+                {
+                    puppet.at +=
+                        step * if changes.contains_key(&life) { (now - from) as f32 } else { 1.0 };
+                }
                 if puppet.kind == Kind::Item {
-                    match self.item_rows.range((life, now + 1)..=(life, usize::MAX)).next() {
+                    match self.0.item_rows.range((life, now + 1)..=(life, usize::MAX)).next() {
                         Some(&(_, next)) => tick.sleep_for((next - now) as u64),
                         None => tick.sleep(),
                     }

@@ -44,7 +44,8 @@ struct Measures {
 pub fn run(args: &ReplayArgs) -> Result<()> {
     let unusable = |error| BadInput(format!("{}: {error:#}", args.trace.display()));
     let Trace { rows, players } = Trace::load(&args.trace).map_err(unusable)?;
-    let rig = Rig::new(args.seed, Script(rows.clone()))?;
+    Script::install(&rows, None);
+    let rig = Rig::new(args.seed, ())?;
     let mut replay = Replay {
         args,
         rig,

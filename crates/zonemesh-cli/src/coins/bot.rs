@@ -1,5 +1,6 @@
 //! A bot for the coin game: it goes for whatever pays best for the distance, lying or carried.
 
+use super::chat::To;
 use super::{Coins, Keys, Speech, Thing};
 use zonemesh::sim::{Bot, World};
 use zonemesh::{Random, Vec2, View};
@@ -39,12 +40,13 @@ impl Bot for Coins {
     fn command(view: &View<Self>, random: &mut Random) -> Option<Speech> {
         let is_stunned = view.avatar()?.runner.as_ref()?.stun_ticks > 0;
         let say = CRIES[random.below(CRIES.len() as u32) as usize];
-        (is_stunned && random.chance(0.008)).then(|| Speech { say: say.into() })
+        (is_stunned && random.chance(0.008)).then(|| Speech { say: say.into(), to: To::Near })
     }
 
     fn check(world: &World<Self>) -> Result<(), String> {
-        let (coins, expected) =
-            (world.entities().map(|(_, thing)| thing.coins).sum::<u32>(), world.game().0.coins);
+        let kept = world.kept_entities().map(|(_, thing)| thing.coins);
+        let coins: u32 = world.entities().map(|(_, thing)| thing.coins).chain(kept).sum();
+        let expected = world.game().0.coins;
         if coins == expected {
             Ok(())
         } else {

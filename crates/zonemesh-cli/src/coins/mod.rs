@@ -1,14 +1,19 @@
 //! The demo game: run, pick up coins, and dash into others to knock theirs out.
 //!
 //! It uses only zonemesh's public API. Invariant: in every tick, the coins that lie and the
-//! coins that are carried add up to the setup's number. So coins change hands by exchange, or by
-//! a spawn in the tick that gives them up, and never travel in an effect.
+//! coins that are carried add up to the setup's number; on a server, with those of players who are
+//! away. So coins change hands by exchange, or by a spawn in the tick that gives them up, and never
+//! travel in an effect.
 
 mod bot;
+mod chat;
+
+pub use chat::{Line, Speech};
 
 use crate::Playable;
 use clap::value_parser;
 use serde::{Deserialize, Serialize};
+use zonemesh::Keep;
 use zonemesh::prelude::*;
 
 const RUN_M_S: f32 = 7.0;
@@ -21,10 +26,8 @@ const PICK_UP_M: f32 = 1.1;
 const KNOCK_M: f32 = 1.7;
 /// The most piles that one knock or one leaver scatters.
 const MAX_PILES: u32 = 8;
-/// A player may say a line each second, and five at once.
-const TICKS_PER_LINE: u64 = 20;
-const LINES_AT_ONCE: u64 = 5;
-const MAX_LINE_CHARS: usize = 120;
+/// A crowd that is called comes this close to the spot.
+const CROWD_M: f32 = 45.0;
 
 /// The rules.
 pub struct Coins(Options);
@@ -38,14 +41,14 @@ pub struct Options {
     /// The coins in the world
     #[arg(long, value_name = "N", default_value_t = Self::default().coins, value_parser = value_parser!(u32).range(0..=100_000))]
     pub coins: u32,
-    /// How many players fit
-    #[arg(long, value_name = "N", default_value_t = Self::default().max_players, value_parser = value_parser!(u8).range(1..=128))]
-    pub max_players: u8,
+    /// How many players fit [default: as many as the hosts take]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub max_players: Option<u32>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { size: 48.0, coins: 60, max_players: 128 }
+        Self { size: 48.0, coins: 60, max_players: None }
     }
 }
 
@@ -101,25 +104,6 @@ pub enum Touch {
     Knock(#[zone(angle, bits = 8)] f32),
 }
 
-/// What a player asks for.
-#[derive(Clone, Replicated, Deserialize)]
-pub struct Speech {
-    say: String,
-}
-
-/// A line of chat.
-#[derive(Clone, Replicated, Serialize)]
-pub struct Line {
-    from: String,
-    #[serde(serialize_with = "as_text")]
-    avatar: EntityId,
-    text: String,
-}
-
-fn as_text<S: serde::Serializer>(id: &EntityId, out: S) -> Result<S::Ok, S::Error> {
-    out.collect_str(id)
-}
-
 impl Thing {
     fn pile(at: Vec2, coins: u32, slide: Vec2) -> Self {
         Self { at, facing: 0.0, coins, slide, runner: None }
@@ -133,6 +117,7 @@ impl Thing {
 impl Game for Coins {
     const NAME: &'static str = "coins";
     const VERSION: &'static str = "1";
+    const KEEP: Keep = Keep::OnServers;
     type Entity = Thing;
     type Input = Keys;
     type Effect = Touch;
@@ -145,7 +130,7 @@ impl Game for Coins {
     }
 
     fn max_players(&self) -> usize {
-        self.0.max_players.into()
+        self.0.max_players.map_or(usize::MAX, |most| most as usize)
     }
 
     fn populate(&self, area: &mut Area<Self>) {
@@ -165,7 +150,7 @@ impl Game for Coins {
         if let Some(keys) = tick.input() {
             suffer_knocks(me, tick);
             run(me, keys, tick);
-            chat(me, tick);
+            me.runner.iter_mut().for_each(|runner| chat::speak(runner, tick));
         } else if me.slide == Vec2::ZERO {
             tick.sleep();
         }
@@ -231,19 +216,6 @@ fn run(me: &mut Thing, keys: &Keys, tick: &mut Tick<Coins>) {
     }
 }
 
-fn chat(me: &mut Thing, tick: &mut Tick<Coins>) {
-    let Some(runner) = &mut me.runner else { return };
-    for Speech { say } in tick.commands() {
-        let until = runner.talked_until.max(tick.number()) + TICKS_PER_LINE;
-        if until - tick.number() <= LINES_AT_ONCE * TICKS_PER_LINE {
-            runner.talked_until = until;
-            let text = say.chars().filter(|c| !c.is_control()).take(MAX_LINE_CHARS).collect();
-            let line = Line { from: runner.name.clone(), avatar: tick.id(), text };
-            tick.emit(Audience::Everyone, line);
-        }
-    }
-}
-
 fn scatter(at: Vec2, coins: u32, area: &mut Area<Coins>) {
     let piles = coins.min(MAX_PILES);
     for pile in 0..piles {
@@ -259,6 +231,7 @@ pub struct Files;
 
 impl Playable for Coins {
     type Page = Files;
+    const LARGE_WORLD: &[&str] = &["--size", "600", "--coins", "4000"];
 
     fn describe(thing: &Thing) -> impl Serialize {
         #[derive(Serialize)]
@@ -291,5 +264,11 @@ impl Playable for Coins {
 
     fn conserved(entities: &[serde_json::Value]) -> Option<u64> {
         entities.iter().map(|entity| entity["coins"].as_u64()).sum()
+    }
+
+    fn head_for(view: &View<Self>, spot: Vec2) -> Option<Keys> {
+        let way = Some(spot - view.avatar()?.at).filter(|way| way.length() > CROWD_M)?;
+        let Vec2 { x, y } = way.normalize_or_zero();
+        Some(Keys { x, y, dash: true })
     }
 }

@@ -1,7 +1,7 @@
 //! Which addresses are served without TLS, and what a door's URL may be.
 
 use std::fmt;
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, SocketAddr};
 use std::str::FromStr;
 
 /// Whether `ip` is one that the internet doesn't route. A carrier's shared range doesn't count,
@@ -10,21 +10,6 @@ pub fn is_private(ip: IpAddr) -> bool {
     match ip.to_canonical() {
         IpAddr::V4(ip) => ip.is_private() || ip.is_loopback() || ip.is_link_local(),
         IpAddr::V6(ip) => ip.is_unique_local() || ip.is_loopback() || ip.is_unicast_link_local(),
-    }
-}
-
-/// Whom a limit applies to: an address, or on the IPv6 internet the /64 that one home can draw from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Source(IpAddr);
-
-impl From<IpAddr> for Source {
-    fn from(ip: IpAddr) -> Self {
-        Self(match ip.to_canonical() {
-            IpAddr::V6(v6) if !is_private(ip) => {
-                Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into()
-            }
-            ip => ip,
-        })
     }
 }
 
@@ -104,15 +89,6 @@ mod tests {
                 assert_eq!(is_private(ip.parse().unwrap()), expected, "{ip}");
             }
         }
-    }
-
-    #[test]
-    fn a_public_ipv6_network_is_one_source_and_a_private_one_is_many() {
-        let source = |ip: &str| Source::from(ip.parse::<IpAddr>().unwrap());
-        assert_eq!(source("2001:db8::1"), source("2001:db8::2"));
-        assert_ne!(source("2001:db8::1"), source("2001:db8:0:1::1"));
-        assert_ne!(source("fd00::1"), source("fd00::2"));
-        assert_eq!(source("::ffff:10.0.0.1"), source("10.0.0.1"));
     }
 
     #[test]

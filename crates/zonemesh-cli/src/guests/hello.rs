@@ -1,7 +1,7 @@
 //! A guest's first message, the node that it comes to, and the answer if there is to be none.
 
 use serde::{Deserialize, Serialize};
-use zonemesh::{Error, Failure, Hosting};
+use zonemesh::{Error, Failure, Hosting, Refusal};
 
 /// The least that a browser's token may have: 128 bits in hex.
 const MIN_DEVICE_CHARS: usize = 32;
@@ -26,19 +26,21 @@ impl Hello {
         (self.device.len() >= MIN_DEVICE_CHARS).then_some(key)
     }
 
-    /// Puts on `hosting` all that the guest has said of itself: the place for `password` and `token`.
+    /// Puts on `hosting` all that the guest has said of itself.
     pub fn introduce(&self, hosting: Hosting) -> Hosting {
-        hosting.name(Some(self.name.trim()).filter(|name| !name.is_empty()).unwrap_or("Guest"))
+        let name = Some(self.name.trim()).filter(|name| !name.is_empty()).unwrap_or("Guest");
+        match (&self.password, &self.token) {
+            _ if !hosting.is_dedicated() => hosting,
+            (_, Some(token)) => hosting.token(token),
+            (Some(password), _) => hosting.password(name, password),
+            _ => hosting,
+        }
+        .name(name)
     }
 
     pub fn has_credentials(&self) -> bool {
         self.password.is_some() || self.token.is_some()
     }
-}
-
-/// Whether a name and password could overcome `failure`. A party asks for none.
-fn wants_login(_failure: &Failure) -> bool {
-    false
 }
 
 /// The last message to a guest who doesn't get in, or may not stay.
@@ -72,9 +74,10 @@ impl From<Error> for Refused {
             Error::Setting(problem) => Self::for_good(problem),
             Error::Failed(Failure::Unreachable | Failure::StaleTicket | Failure::Stopped)
             | Error::Left => Self::out_of_reach(),
-            Error::Failed(failure) => {
-                Self { login: wants_login(&failure), ..Self::for_good(failure) }
-            }
+            Error::Failed(failure) => Self {
+                login: matches!(failure, Failure::Refused(Refusal::Login(_))),
+                ..Self::for_good(failure)
+            },
             // The rest are about this machine, and no business of a guest's.
             error => {
                 tracing::warn!(%error, "can't start a guest's node");

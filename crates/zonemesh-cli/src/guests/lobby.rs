@@ -3,7 +3,6 @@
 //! Invariant: a newcomer always gets in. Room is made by closing the oldest connection of the source
 //! that has the most, so whoever opens many crowds out only itself.
 
-use super::address::Source;
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
@@ -13,6 +12,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, Sleep};
+use zonemesh::__guests::Source;
 
 const MAX_WAITING: usize = 256;
 /// A browser opens six, and several may share an address.

@@ -5,7 +5,6 @@
 
 use super::Host;
 use super::address::DoorUrl;
-use super::guesses::Guesses;
 use super::hello::{Hello, Refused};
 use super::lobby::Pass;
 use super::places::{Claim, Places, kept_until};
@@ -21,6 +20,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
 use tokio::time::timeout;
+use zonemesh::__guests::{Guesses, Source};
 use zonemesh::{Error, Hosting, Node, Phase};
 
 /// How long a guest may take to say hello, or to answer a ping.
@@ -39,7 +39,7 @@ pub struct Reception {
     secret: blake3::Hash,
     url: DoorUrl,
     bind: Option<IpAddr>,
-    guesses: Mutex<Guesses>,
+    guesses: Mutex<Guesses<Source, Instant>>,
     places: Mutex<Places>,
     farewells: Semaphore,
 }

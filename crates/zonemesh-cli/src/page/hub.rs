@@ -12,7 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 use tokio::sync::{broadcast, watch};
 use tokio::time::{MissedTickBehavior, interval, timeout};
-use zonemesh::Node;
+use zonemesh::{Node, Vec2};
 
 const MAX_MESSAGE_BYTES: usize = 4096;
 /// A page that falls this many messages behind skips some.
@@ -37,6 +37,14 @@ pub struct Hub {
     status: watch::Sender<Utf8Bytes>,
     avatar: watch::Sender<Utf8Bytes>,
     kill: AtomicBool,
+    wish: watch::Sender<Option<Wish>>,
+}
+
+/// What a page asks of a fleet's demo.
+pub enum Wish {
+    AddServer,
+    /// Calls the bots to a spot, or lets them go.
+    Gather(Option<Vec2>),
 }
 
 /// One page's end of a [`Hub`].
@@ -44,8 +52,8 @@ pub struct Feed(broadcast::Receiver<Item>);
 
 impl Default for Hub {
     fn default() -> Self {
-        let (status, avatar, kill) = Default::default();
-        Self { items: broadcast::Sender::new(BACKLOG), status, avatar, kill }
+        let (status, avatar, kill, wish) = Default::default();
+        Self { items: broadcast::Sender::new(BACKLOG), status, avatar, kill, wish }
     }
 }
 
@@ -88,6 +96,10 @@ impl Hub {
         self.kill.swap(false, Ordering::Relaxed)
     }
 
+    pub fn take_wish(&self) -> Option<Wish> {
+        self.wish.send_replace(None)
+    }
+
     fn obey<G: Playable>(&self, node: &Node<G>, message: &[u8]) {
         match serde_json::from_slice(message) {
             Ok(FromPage::Input { input }) => node.input(input),
@@ -97,17 +109,23 @@ impl Hub {
                 }
             }
             Ok(FromPage::Kill) => self.kill.store(true, Ordering::Relaxed),
+            Ok(FromPage::AddServer) => _ = self.wish.send_replace(Some(Wish::AddServer)),
+            Ok(FromPage::Gather { at }) => {
+                _ = self.wish.send_replace(Some(Wish::Gather(at.map(Vec2::from))))
+            }
             Err(_) => {}
         }
     }
 }
 
 #[derive(Deserialize)]
-#[serde(tag = "type", rename_all = "lowercase")]
+#[serde(tag = "type", rename_all = "snake_case")]
 enum FromPage<I, C> {
     Input { input: I },
     Command { command: C },
     Kill,
+    AddServer,
+    Gather { at: Option<[f32; 2]> },
 }
 
 pub fn limited(socket: WebSocketUpgrade) -> WebSocketUpgrade {

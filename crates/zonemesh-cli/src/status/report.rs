@@ -21,6 +21,13 @@ pub struct Zone {
     pub owner: String,
     pub standbys: Vec<String>,
     pub epoch: u32,
+    /// A server knows it only of its own zones.
+    #[serde(flatten)]
+    pub progress: Option<Progress>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Progress {
     pub tick: u64,
     pub confirmed: u64,
     pub players: usize,

@@ -1,6 +1,6 @@
 //! A report as text for people.
 
-use super::report::{Load, Member, Report, Zone};
+use super::report::{Load, Member, Progress, Report, Zone};
 use crate::output::printable;
 use unicode_width::UnicodeWidthStr;
 
@@ -10,11 +10,12 @@ const HEADINGS: [&str; 7] =
 pub fn draw(report: &Report) -> String {
     let Report { node, name, role, text, .. } = report;
     let mut lines = vec![format!("Node  {name} ({node:.8}), {role}: {text}")];
-    for Zone { owner, epoch, tick, confirmed, players, .. } in &report.zones {
-        let owner = name_of(report, owner);
-        lines.push(format!(
-            "Zone  owner {owner}, epoch {epoch}, tick {tick}, confirmed {confirmed}, players {players}"
-        ));
+    for Zone { owner, epoch, progress, .. } in &report.zones {
+        let progress = progress.as_ref().map(|Progress { tick, confirmed, players }| {
+            format!(", tick {tick}, confirmed {confirmed}, players {players}")
+        });
+        let (owner, progress) = (name_of(report, owner), progress.unwrap_or_default());
+        lines.push(format!("Zone  owner {owner}, epoch {epoch}{progress}"));
     }
     let Load { cpu_cores, views_per_s, sent_bytes_per_s, received_bytes_per_s, cast_bytes_per_s } =
         report.load;

@@ -3,6 +3,7 @@
 mod contact;
 mod driving;
 pub mod fleet;
+mod guesses;
 pub mod party;
 mod secret;
 mod signature;
@@ -11,6 +12,7 @@ mod ticket;
 
 pub use contact::Contact;
 pub use driving::{Action, Endpoint, Participant};
+pub use guesses::{Guesses, Source};
 pub use secret::{Code, CodeError, Secret};
 pub use signature::Mismatch;
 pub use status::{Failure, Member, Notice, Phase, Role, Status};

@@ -17,6 +17,8 @@ pub use opening::Restored;
 pub use seal::SaveError;
 pub use snapshot::Snapshot;
 
+pub(crate) use seal::{seal, unseal};
+
 use crate::world::{EntityId, NodeId, SetupKey};
 use crate::zone::{Lineage, Mark};
 use serde::{Deserialize, Serialize};

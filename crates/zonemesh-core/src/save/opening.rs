@@ -6,8 +6,9 @@ use super::{Save, SavedAvatar, SavedEffect};
 use crate::Replicated;
 use crate::codec::{BitReader, Blob, Layout, Value, from_bytes};
 use crate::world::{
-    Attachment, Being, Charter, Company, CompanyOf, EntityId, Fault, Fetched, Game, Kept, Mail,
-    NodeId, Old, OldKind, Profile, Remains, Rules, Seat, SeatOf, SpaceId, TickNo, ZoneId, run_hook,
+    Attachment, Being, Charter, Company, CompanyOf, EntityId, Epoch, Fault, Fetched, Game, Kept,
+    Mail, NodeId, Old, OldKind, Profile, Remains, Rules, Seat, SeatOf, SpaceId, TickNo, World,
+    ZoneId, run_hook,
 };
 use crate::zone::Lineage;
 use serde::de::DeserializeOwned;
@@ -231,6 +232,11 @@ impl<G: Game> Restored<G> {
     /// The effects that were in flight, or waiting.
     pub fn effects(&self) -> impl Iterator<Item = &G::Effect> {
         self.remains.company.mail.iter().map(|mail| &mail.effect)
+    }
+
+    /// The world as a host would open it, for a game's own checks.
+    pub fn into_world(self) -> World<G> {
+        World::restore(self.remains, Epoch(self.lineage.reign().epoch.0 + 1))
     }
 
     /// The accounts that were in play, each with its avatar.

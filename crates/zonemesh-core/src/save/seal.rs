@@ -58,14 +58,14 @@ fn check(bytes: &[u8]) -> [u8; CHECK_BYTES] {
     std::array::from_fn(|i| hash.as_bytes()[i])
 }
 
-pub(super) fn seal(part: &impl Serialize) -> Vec<u8> {
+pub(crate) fn seal(part: &impl Serialize) -> Vec<u8> {
     let head = [MARK, &[FORMAT]].concat();
     let mut bytes = postcard::to_extend(part, head).expect("a vector takes any part");
     bytes.extend(check(&bytes));
     bytes
 }
 
-pub(super) fn unseal<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, SaveError> {
+pub(crate) fn unseal<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, SaveError> {
     if !bytes.starts_with(MARK) {
         return Err(SaveError::Damaged("it doesn't start as a save does"));
     }

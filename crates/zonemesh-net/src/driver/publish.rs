@@ -4,8 +4,7 @@ use super::Driver;
 use std::sync::Arc;
 use std::time::Duration;
 use zonemesh_core::Game;
-use zonemesh_core::hosting::Participant;
-use zonemesh_core::hosting::{Notice, Ticket};
+use zonemesh_core::hosting::Notice;
 
 /// The mesh is drawn often only for a game that has lately asked for it.
 const MESH_EVERY: Duration = Duration::from_millis(250);
@@ -14,30 +13,38 @@ const IDLE_MESH_EVERY: Duration = Duration::from_secs(2);
 const RELAY_PATIENCE: u32 = 3;
 
 impl<G: Game> Driver<G> {
-    pub(super) fn ticket(&self) -> String {
-        let relays = self.transport.relays.iter().map(ToString::to_string).collect();
-        Ticket { relays, ..self.party.ticket() }.to_string()
+    fn ticket(&mut self) -> String {
+        self.pump.transport.ticket(self.part.get().ticket())
+    }
+
+    pub(super) fn publish_ticket(&mut self) {
+        let ticket = self.ticket();
+        self.mailbox.lock().ticket = ticket;
+    }
+
+    pub(super) fn notify(&mut self, notice: Notice) {
+        self.complaints.consider(self.pump.now(), &notice);
+        self.mailbox.lock().put_notice(notice);
     }
 
     /// Once for each outage.
     pub(super) fn publish_relay_problem(&mut self) {
-        let problem = self.transport.relay_problem();
+        let problem = self.pump.transport.relay_problem();
         let surveys = &mut self.surveys_without_relay;
         *surveys = if problem.is_some() { surveys.saturating_add(1) } else { 0 };
         if let Some(notice) = problem.filter(|_| *surveys == RELAY_PATIENCE).map(Notice::NoRelay) {
-            self.complaints.consider(self.now(), &notice);
-            self.mailbox.lock().put_notice(notice);
+            self.notify(notice);
         }
     }
 
     pub(super) fn publish(&mut self) {
         self.publish_mesh();
-        let now = self.now();
-        let notices: Vec<_> = std::iter::from_fn(|| self.party.poll_notice()).collect();
+        let now = self.pump.now();
+        let notices: Vec<_> = std::iter::from_fn(|| self.part.get().poll_notice()).collect();
         notices.iter().for_each(|notice| self.complaints.consider(now, notice));
         let hosts_changed = notices.iter().any(|notice| matches!(notice, Notice::Status(_)));
         let ticket = hosts_changed.then(|| self.ticket());
-        let player = self.party.player_mut();
+        let player = self.part.get().player_mut();
         let views: Vec<_> = player.take_views().collect();
         let has_news = !(views.is_empty() && notices.is_empty());
         if player.turns_made() == std::mem::replace(&mut self.turns_made, player.turns_made())
@@ -56,7 +63,7 @@ impl<G: Game> Driver<G> {
         views.into_iter().for_each(|view| contents.put_view(now, view));
         ticket.into_iter().for_each(|ticket| contents.ticket = ticket);
         contents.outlook = contents.draws_scenes.then(|| player.outlook());
-        (contents.gateway, contents.traffic) = (player.gateway(), self.traffic);
+        (contents.gateway, contents.traffic) = (player.gateway(), self.pump.traffic);
         drop(contents);
         if has_news {
             self.mailbox.changed.notify_all();
@@ -64,18 +71,19 @@ impl<G: Game> Driver<G> {
     }
 
     fn publish_mesh(&mut self) {
-        let now = self.now();
+        let now = self.pump.now();
         if now < self.next_mesh {
             return;
         }
         self.next_mesh = now + MESH_EVERY;
         let mut contents = self.mailbox.lock();
-        contents.traffic = self.traffic;
+        contents.traffic = self.pump.traffic;
         let was_asked_for = std::mem::take(&mut contents.mesh_was_asked_for);
         drop(contents);
-        if was_asked_for || now - self.mesh_drawn_at >= IDLE_MESH_EVERY {
+        let is_due = was_asked_for || now - self.mesh_drawn_at >= IDLE_MESH_EVERY;
+        if let Some(member) = self.part.member().filter(|_| is_due) {
             self.mesh_drawn_at = now;
-            let mesh = Arc::new(self.party.mesh(now));
+            let mesh = Arc::new(member.party.mesh(now));
             self.mailbox.lock().mesh = mesh;
         }
     }

@@ -1,8 +1,9 @@
 //! The checker's record of every reign and the ticks that it ran.
 
+use super::{Checked, EXACT_COPIES};
 use std::collections::{BTreeMap, VecDeque};
 use zonemesh_core::world::{SpaceId, TickNo, Visibility, World};
-use zonemesh_core::zone::{Mark, Reign};
+use zonemesh_core::zone::{Mark, Owner, Reign};
 use zonemesh_core::{EntityId, Game, NodeId, Time};
 
 /// Each reign's entities are kept for this many ticks, which outlasts any feed's backlog.
@@ -72,6 +73,39 @@ pub(super) struct Record<G: Game> {
 }
 
 impl<G: Game> Record<G> {
+    /// `start` is the state that the owner has begun from.
+    pub fn new(now: Time, number: usize, owner: &Owner<G>, start: Ran<G>) -> Self {
+        let fork = owner.lineage().fork();
+        Self {
+            reign: owner.lineage().reign(),
+            owner: number,
+            began: now,
+            fork,
+            is_resumed: false,
+            ticks: [start].into(),
+            confirmed: fork.map_or_else(Default::default, |fork| fork.tick.min(owner.confirmed())),
+            listed: Vec::new(),
+            ever_listed: Vec::new(),
+            held: Default::default(),
+            resigned: false,
+            outvoiced_by: None,
+        }
+    }
+
+    /// Notes that a node holds this copy, which must equal the tick that the owner ran.
+    pub fn check_copy(&mut self, number: usize, world: &World<G>) -> Checked {
+        let tick = world.tick();
+        self.held.insert(number, tick);
+        let ran = self.at(tick).filter(|_| Some(tick) != self.fork.map(|fork| fork.tick));
+        if ran.is_some_and(|ran| ran.digest != world.digest()) {
+            return Err((
+                EXACT_COPIES,
+                format!("holds a copy of tick {} that differs from the owner's", tick.0),
+            ));
+        }
+        Ok(())
+    }
+
     pub fn push(&mut self, ran: Ran<G>) {
         if self.ticks.len() == KEPT_TICKS {
             self.ticks.pop_front();
@@ -80,8 +114,7 @@ impl<G: Game> Record<G> {
     }
 
     pub fn at(&self, tick: TickNo) -> Option<&Ran<G>> {
-        let first = self.ticks.front()?.tick;
-        self.ticks.get((tick >= first).then_some(tick - first)? as usize)
+        self.ticks.get(self.ticks.binary_search_by_key(&tick, |ran| ran.tick).ok()?)
     }
 }
 
@@ -110,6 +143,10 @@ impl<G: Game> History<G> {
             reign = fork.reign;
         }
         Mark { reign, tick }
+    }
+
+    pub fn has_one_root(&self, a: Reign, b: Reign) -> bool {
+        self.resolve(a, TickNo(0)) == self.resolve(b, TickNo(0))
     }
 
     /// Whether the history of `reign` passes through `mark`.

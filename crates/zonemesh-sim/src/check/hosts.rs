@@ -84,20 +84,7 @@ impl<G: Game> Checker<G> {
         if fork.is_none() {
             start.inputs_read.clear();
         }
-        self.history.0.push(Record {
-            reign: owner.lineage().reign(),
-            owner: number,
-            began: scene.now,
-            fork,
-            is_resumed,
-            ticks: [start].into(),
-            confirmed: fork.map_or_else(Default::default, |fork| fork.tick.min(owner.confirmed())),
-            listed: Vec::new(),
-            ever_listed: Vec::new(),
-            held: Default::default(),
-            resigned: false,
-            outvoiced_by: None,
-        });
+        self.history.0.push(Record { is_resumed, ..Record::new(scene.now, number, owner, start) });
         self.seen[number].owns = Some(self.history.0.len() - 1);
         Ok(self.history.0.len() - 1)
     }
@@ -189,20 +176,7 @@ impl<G: Game> Checker<G> {
         let Some(place) = self.history.place(mark.reign) else {
             return Err((EXACT_COPIES, "holds a copy from an owner that never was".into()));
         };
-        let record = &mut self.history.0[place];
-        record.held.insert(number, mark.tick);
-        match record.at(mark.tick) {
-            Some(ran)
-                if ran.digest != copy.world().digest()
-                    && Some(mark.tick) != record.fork.map(|f| f.tick) =>
-            {
-                Err((
-                    EXACT_COPIES,
-                    format!("holds a copy of tick {} that differs from the owner's", mark.tick.0),
-                ))
-            }
-            _ => Ok(()),
-        }
+        self.history.0[place].check_copy(number, copy.world())
     }
 
     /// A checkpoint has every entity and seat as one tick left them.
@@ -231,12 +205,12 @@ impl<G: Game> Checker<G> {
     }
 }
 
-fn mark_of<G: Game>(copy: &ZoneCopy<G>) -> Mark {
+pub(super) fn mark_of<G: Game>(copy: &ZoneCopy<G>) -> Mark {
     Mark { reign: copy.lineage().reign(), tick: copy.world().tick() }
 }
 
 /// A tick reads only inputs that no tick before it in its history has read.
-fn check_inputs<G: Game>(before: &InputsRead, world: &World<G>) -> Checked {
+pub(super) fn check_inputs<G: Game>(before: &InputsRead, world: &World<G>) -> Checked {
     for seat in world.seats() {
         let Some(&read) = before.get(&(seat.player, seat.session)) else { continue };
         if seat.first_input <= read.min(seat.last_input) || seat.last_input < read {

@@ -105,7 +105,7 @@ impl<G: Game> Checker<G> {
 }
 
 /// A complete view holds nothing that differs from its tick or is hidden, and all that is in range.
-fn check_view<G: Game>(view: &View<G>, ran: &Ran<G>) -> Checked {
+pub(super) fn check_view<G: Game>(view: &View<G>, ran: &Ran<G>) -> Checked {
     let wrong = |what: &str, id| {
         Err((EXACT_COPIES, format!("{what} entity {id} in its view of tick {}", ran.tick.0)))
     };

@@ -1,6 +1,6 @@
 //! Carries out what a node asks of its network.
 
-use super::Sim;
+use super::{Happening, Sim};
 use crate::machine::{Kind, Packet, number_of};
 use std::time::Duration;
 use zonemesh_core::Game;
@@ -80,7 +80,11 @@ impl<G: Game> Sim<G> {
         let channel = self.links.channel(packet.from, packet.to);
         let [first, second] =
             channel.carry(self.now, &conditions, packet.bytes.len(), &mut self.random);
-        second.inspect(|&delay| self.queue.arrive(self.now + on_air + delay, packet.clone()));
-        first.inspect(|&delay| self.queue.arrive(self.now + on_air + delay, packet));
+        second.inspect(|&delay| {
+            self.queue.push(self.now + on_air + delay, Happening::Arrival(packet.clone()))
+        });
+        first.inspect(|&delay| {
+            self.queue.push(self.now + on_air + delay, Happening::Arrival(packet))
+        });
     }
 }

@@ -2,55 +2,15 @@
 
 use super::{PlayerNo, Sim};
 use crate::check::{Scene, Violation};
-use crate::machine::{Kind, Packet, number_of};
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use crate::machine::{Kind, MAX_KEPT_NOTICES, MAX_WAKES_AT_ONCE, Packet, SOCKET_BUFFER, number_of};
 use zonemesh_core::hosting::{Endpoint, Participant};
 use zonemesh_core::hosting::{Notice, Status};
 use zonemesh_core::stream::MAX_DATAGRAM;
 use zonemesh_core::{Game, Time};
 
-/// About what a socket's default buffer holds.
-const SOCKET_BUFFER: usize = 256;
-const MAX_KEPT_NOTICES: usize = 10_000;
-/// A node that is woken this often at one instant is spinning.
-const MAX_WAKES_AT_ONCE: u32 = 10_000;
-
-enum Happening {
+pub(super) enum Happening {
     Arrival(Packet),
     Wake(usize),
-}
-
-#[derive(Default)]
-pub(super) struct Queue {
-    /// When, in what order among equals, and the place in `happenings`.
-    heap: BinaryHeap<Reverse<(Time, u64, usize)>>,
-    happenings: Vec<Option<Happening>>,
-    free: Vec<usize>,
-    pushed: u64,
-}
-
-impl Queue {
-    fn push(&mut self, at: Time, happening: Happening) {
-        let place = self.free.pop().unwrap_or_else(|| {
-            self.happenings.push(None);
-            self.happenings.len() - 1
-        });
-        self.happenings[place] = Some(happening);
-        self.pushed += 1;
-        self.heap.push(Reverse((at, self.pushed, place)));
-    }
-
-    pub fn arrive(&mut self, at: Time, packet: Packet) {
-        self.push(at, Happening::Arrival(packet));
-    }
-
-    fn pop(&mut self, until: Time) -> Option<(Time, Happening)> {
-        self.heap.peek().filter(|next| next.0.0 <= until)?;
-        let Reverse((at, _, place)) = self.heap.pop()?;
-        self.free.push(place);
-        Some((at, self.happenings[place].take()?))
-    }
 }
 
 fn describe(Status { role, phase, epoch, owner, standbys, .. }: &Status) -> String {
@@ -85,7 +45,7 @@ impl<G: Game> Sim<G> {
     pub(super) fn schedule(&mut self, number: usize) {
         let machine = &mut self.machines[number];
         let Some(party) = &machine.party else { return };
-        let due = machine.when(self.now, party.deadline()).max(machine.paused_until);
+        let due = machine.clock.when(self.now, party.deadline()).max(machine.paused_until);
         let due = if machine.paused_until > self.now { machine.paused_until } else { due };
         if due < machine.wake_at {
             machine.wake_at = due;
@@ -104,7 +64,7 @@ impl<G: Game> Sim<G> {
             self.receive(&packet)?;
         }
         let machine = &mut self.machines[number];
-        let clock = machine.clock(self.now);
+        let clock = machine.clock.read(self.now);
         machine.party.iter_mut().for_each(|party| party.advance(clock));
         self.collect(number)
     }
@@ -135,7 +95,7 @@ impl<G: Game> Sim<G> {
         let sender = &self.machines[packet.from].contact;
         let (node, addr) = (sender.node, sender.addrs[0]);
         let machine = &mut self.machines[packet.to];
-        let clock = machine.clock(self.now);
+        let clock = machine.clock.read(self.now);
         match (&mut machine.party, packet.kind) {
             (Some(party), Kind::Datagram) => party.handle_datagram(clock, node, &packet.bytes),
             (Some(party), Kind::Beacon) => party.handle_beacon(clock, addr, &packet.bytes),
@@ -166,7 +126,7 @@ impl<G: Game> Sim<G> {
         outbox.clear();
 
         let machine = &mut self.machines[number];
-        let now = machine.clock(self.now);
+        let now = machine.clock.read(self.now);
         let Some(party) = &mut machine.party else { return Ok(()) };
         *party.outbox() = outbox;
         let mut changes = Vec::new();

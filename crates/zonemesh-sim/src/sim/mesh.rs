@@ -67,7 +67,7 @@ impl<G: Game> Sim<G> {
 
     /// The mesh as one player knows it.
     pub fn mesh(&self, player: PlayerNo) -> Mesh {
-        let now = self.machines[player.0].clock(self.now);
+        let now = self.machines[player.0].clock.read(self.now);
         self.party(player).map(|party| party.mesh(now)).unwrap_or_default()
     }
 

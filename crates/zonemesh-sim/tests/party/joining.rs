@@ -2,7 +2,7 @@
 
 use crate::tokens::{Rules, Tokens};
 use crate::*;
-use zonemesh::hosting::party::{Failure, Phase, Role};
+use zonemesh::hosting::{Failure, Phase, Role};
 use zonemesh::world::Refusal;
 
 #[test]

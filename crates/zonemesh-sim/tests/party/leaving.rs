@@ -2,7 +2,7 @@
 
 use crate::tokens::Keys;
 use crate::*;
-use zonemesh::hosting::party::{Notice, Phase, Role};
+use zonemesh::hosting::{Notice, Phase, Role};
 
 #[test]
 fn what_the_host_made_stays_when_it_quits_and_only_its_avatar_goes() -> Outcome {

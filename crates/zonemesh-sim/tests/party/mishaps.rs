@@ -3,7 +3,7 @@
 use crate::tokens::Rules;
 use crate::*;
 use zonemesh::NodeId;
-use zonemesh::hosting::party::Notice;
+use zonemesh::hosting::Notice;
 use zonemesh::world::Random;
 
 #[test]

@@ -2,7 +2,7 @@
 
 use crate::tokens::Keys;
 use crate::*;
-use zonemesh::hosting::party::Phase;
+use zonemesh::hosting::Phase;
 
 fn resets<const N: usize>(sim: &Sim<Tokens>, players: [PlayerNo; N]) -> [u32; N] {
     players.map(|player| sim.view(player).resets())

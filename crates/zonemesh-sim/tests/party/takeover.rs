@@ -2,7 +2,7 @@
 
 use crate::tokens::Keys;
 use crate::*;
-use zonemesh::hosting::party::Phase;
+use zonemesh::hosting::Phase;
 use zonemesh_sim::Conditions;
 
 #[test]

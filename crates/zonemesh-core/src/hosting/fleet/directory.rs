@@ -8,6 +8,7 @@
 
 use crate::hosting::signature::Signature;
 use crate::hosting::{Contact, Mismatch};
+use crate::save::SaveError;
 use crate::world::{Epoch, NodeId, ZoneId};
 use crate::zone::MAX_ZONES;
 use serde::{Deserialize, Serialize};
@@ -127,6 +128,16 @@ fn require(condition: bool) -> Result<(), Denial> {
 }
 
 impl Directory {
+    /// The directory as a store keeps it.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        crate::save::seal(self)
+    }
+
+    /// Reads what [`to_bytes`](Self::to_bytes) wrote.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, SaveError> {
+        crate::save::unseal(bytes)
+    }
+
     /// A server's enrolment, whichever run it is of.
     pub fn server(&self, node: NodeId) -> Option<&Enrolment> {
         self.servers.iter().find(|server| server.contact.node == node)

@@ -39,7 +39,7 @@ impl fmt::Debug for Credentials {
 pub struct Account {
     /// For a device, its key.
     pub id: NodeId,
-    /// Rises with each login.
+    /// Rises with each login. The server sets it, and a store leaves it at 0.
     pub login: u64,
     /// The name that it must play under, if any.
     pub name: Option<String>,
@@ -47,7 +47,7 @@ pub struct Account {
 
 /// Checkpoints to write, in one transaction.
 pub struct Checkpoint<G: Game> {
-    /// Who writes them. It must still be the owner under `epoch`.
+    /// Who writes them.
     pub by: Host,
     /// That of the first zone among them.
     pub epoch: Epoch,
@@ -56,7 +56,7 @@ pub struct Checkpoint<G: Game> {
     /// The zones.
     pub snapshots: Vec<Snapshot<G>>,
     /// Set if the other zones have written theirs, so that these make the cut whole. Then the
-    /// avatars are written too.
+    /// avatars are written too, and nothing is unless the directory grants this.
     pub completes: Option<Petition>,
 }
 

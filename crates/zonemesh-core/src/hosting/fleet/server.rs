@@ -308,6 +308,8 @@ impl<G: Game> Endpoint for Server<G> {
     }
 
     fn knows(&self, node: NodeId) -> bool {
-        self.door.callers.contains_key(&node) || self.colleagues.all.contains_key(&node)
+        self.door.callers.contains_key(&node)
+            || self.colleagues.all.contains_key(&node)
+            || self.office.as_ref().is_some_and(|office| office.admission.is_checking(node))
     }
 }

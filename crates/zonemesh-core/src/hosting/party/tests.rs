@@ -3,6 +3,7 @@ use super::card::*;
 use super::chart::{Chart, Part, Plot};
 use super::links::in_turns;
 use super::*;
+use crate::hosting::{Code, CodeError, Kind, Ticket, TicketError};
 use crate::stream::MAX_DATAGRAM;
 use crate::world::{EntityId, Epoch, Profile, TickNo};
 use crate::zone::Lineage;
@@ -37,7 +38,9 @@ fn a_mistyped_generated_code_is_caught() {
 
 #[test]
 fn a_ticket_survives_line_breaks_and_any_damage_is_named() {
-    let text = Ticket { secret: SECRET, members: vec![contact(1)], relays: Vec::new() }.to_string();
+    let text =
+        Ticket { kind: Kind::Party, secret: SECRET, members: vec![contact(1)], relays: Vec::new() }
+            .to_string();
     let wrapped = format!(" {}\r\n{} ", &text[..50], text[50..].to_uppercase());
     assert_eq!(wrapped.parse::<Ticket>().unwrap().members, [contact(1)]);
     assert_eq!("kitchen".parse::<Ticket>().unwrap_err(), TicketError::NotATicket);
@@ -56,7 +59,12 @@ fn a_ticket_survives_line_breaks_and_any_damage_is_named() {
 
 #[test]
 fn a_ticket_has_these_letters() {
-    let ticket = Ticket { secret: SECRET, members: vec![contact(1)], relays: vec!["r".into()] };
+    let ticket = Ticket {
+        kind: Kind::Party,
+        secret: SECRET,
+        members: vec![contact(1)],
+        relays: vec!["r".into()],
+    };
     assert_eq!(
         ticket.to_string(),
         "zonemeshaadqobyha4dqobyha4dqobyha4dqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeaqcaibaeah6aaaagqb6aiboir7ya2m"

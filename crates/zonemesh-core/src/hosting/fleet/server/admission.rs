@@ -58,6 +58,10 @@ impl Admission {
         self.queue.len()
     }
 
+    pub fn is_checking(&self, node: NodeId) -> bool {
+        self.applicants.get(&node).is_some_and(|a| matches!(a.stage, Stage::Checking))
+    }
+
     pub fn withdraw(&mut self, account: NodeId) -> bool {
         self.newcomers.remove(&account).is_some()
     }
@@ -135,6 +139,11 @@ impl<G: Game> Server<G> {
         };
         let stage = match outcome {
             Ok(Ok(account)) => {
+                // Epochs only rise, so this is above any that an earlier owner has given.
+                let epoch = self.domains.get(&ZoneId::FIRST).map_or(0, |first| first.epoch.0);
+                self.tally.logins += 1;
+                let account =
+                    Account { login: u64::from(epoch) << 40 | self.tally.logins, ..account };
                 self.notices.push_back(ServerNotice::LoggedIn {
                     account: account.id,
                     name: account.name.clone(),

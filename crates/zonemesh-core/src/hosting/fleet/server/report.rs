@@ -128,6 +128,7 @@ pub enum ServerNotice {
 #[derive(Default)]
 pub(super) struct Tally {
     pub ticks: u64,
+    pub logins: u64,
     pub takeovers: u64,
     pub crossings: u64,
     pub border_bytes: u64,
