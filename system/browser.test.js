@@ -141,6 +141,57 @@ test("the demo plays on by keyboard and chats through three kills, and killed bo
   }
 });
 
+test("a fleet's demo draws its zones, takes a new server, outlives a killed one, and calls the crowd", async (t) => {
+  const ready = await start(t, ["demo", "--hosting", "fleet", "--bots", "30", "--size", "300", "--coins", "600"]);
+  const { page, heard, until } = await visit(t, ready.page, { viewport: { width: 1280, height: 900 } });
+  await page.waitForSelector('#map[data-owners="3"]');
+  await page.click("#add-server");
+  await page.waitForSelector('#map[data-owners="4"]');
+  await page.locator("#fleet-size", { hasText: "4 servers · 30 bots" }).waitFor();
+  await shoot(page, "fleet");
+
+  const avatar = heard.get("view").me;
+  await page.click("#kill");
+  await page.locator("#fleet-size", { hasText: "3 servers" }).waitFor();
+  await until(() => heard.get("fleet").servers.includes(heard.get("status").owner?.node));
+  const tick = heard.get("view").tick;
+  await until(() => heard.get("view").tick > tick + 20);
+  assert.equal(heard.get("view").me, avatar);
+
+  await page.click("#map");
+  const isNear = (/** @type {{x: number, y: number}} */ { x, y }) => Math.hypot(x - 150, y - 150) < 60;
+  await until(() => heard.get("fleet").bots.every(isNear));
+  await shoot(page, "crowd");
+  await page.getByText("Let the crowd go").click();
+  await until(() => heard.get("fleet").spot === null);
+});
+
+test("on a server, chat goes to everyone, to those near, or to one player", async (t) => {
+  const folder = mkdtempSync(join(tmpdir(), "zonemesh-"));
+  const server = await start(t, ["serve", "--bind", "127.0.0.1", "--data-dir", folder, "--guests", "--size", "10"]);
+  const pages = [];
+  for (const name of ["Ada", "Bo", "Bo Jr"]) {
+    const page = await load(t, server.guests, PHONE);
+    await page.fill("#name", name);
+    await page.tap("#enter");
+    await page.waitForSelector(PLAYING);
+    pages.push(page);
+  }
+  const [ada, bo, junior] = pages;
+  await ada.locator("#scores bdi", { hasText: "Bo Jr" }).waitFor();
+  for (const line of ["/to Cleo a slip", "/to bo jr a secret", "/near a word", "a shout"]) {
+    await ada.fill("#say", line);
+    await ada.press("#say", "Enter");
+  }
+  await ada.getByText("neither seen nor heard").waitFor();
+  const said = async (/** @type {Page} */ page) => {
+    await page.locator("#chat li", { hasText: "a shout" }).waitFor();
+    return page.locator("#chat bdi:last-child").allTextContents();
+  };
+  assert.deepEqual(await said(junior), ["a secret", "a word", "a shout"]);
+  assert.deepEqual(await said(bo), ["a word", "a shout"]);
+});
+
 test("the diagram shows the owner, the standbys, the servers, and whom this player uses", async (t) => {
   const ready = await start(t, ["demo", "--bots", "6", "--least-servers", "4"]);
   const page = await open(t, ready.page, { viewport: { width: 1280, height: 800 } });
@@ -199,14 +250,15 @@ function member(t, ...args) {
 }
 
 /**
- * Loads a guest's page on a phone, and listens in on its sockets.
+ * Loads a page, by default on a phone, and listens in on its sockets.
  * @param {TestContext} t
  * @param {string} url
+ * @param {import("playwright-core").BrowserContextOptions} [device]
  */
-async function visit(t, url) {
+async function visit(t, url, device = PHONE) {
   /** @type {Map<string, any>} The newest message of each type, and the door that it came through. */
   const heard = new Map();
-  const page = await load(t, url, PHONE, async (blank) => {
+  const page = await load(t, url, device, async (blank) => {
     blank.on("websocket", (socket) =>
       socket.on("framereceived", ({ payload }) => {
         const message = JSON.parse(`${payload}`);

@@ -3,9 +3,10 @@
 /** @import { Coins, ServerMessage } from "./protocol.js" */
 /** @import { Status } from "./zonemesh.js" */
 import { Arena } from "./arena.js";
-import { bindChat, showLine } from "./chat.js";
+import { bindChat, notePlayers, showLine } from "./chat.js";
 import { bindControls } from "./controls.js";
 import { bindDoor, showRefusal } from "./door.js";
+import { bindFleet, followView, showFleet } from "./fleet.js";
 import { showInvite } from "./invite.js";
 import { showMesh } from "./mesh.js";
 import { showVeil, toast } from "./overlay.js";
@@ -33,6 +34,7 @@ const link = new Link({
 const send = link.send.bind(link);
 const repeatInput = bindControls(send);
 bindChat(send);
+bindFleet(send);
 if (link.isGuest) {
   bindDoor(link.lastName, (login) => {
     showVeil("Joining…");
@@ -47,6 +49,8 @@ function received(message) {
       pulse.record(message, performance.now());
       assignColours(message);
       arena.showView(message);
+      followView(message);
+      notePlayers(message);
       showCounters(message);
       showScores(message, status);
       break;
@@ -59,6 +63,7 @@ function received(message) {
       break;
     case "status":
       status = message;
+      document.body.classList.toggle("dedicated", message.dedicated);
       arena.showStatus(message);
       showHosts(message);
       showInvite(message);
@@ -67,8 +72,13 @@ function received(message) {
     case "mesh":
       showMesh(message);
       break;
+    case "fleet":
+      showFleet(message);
+      break;
     case "gap":
       showGap(message);
+      // In a fleet this is mostly a border, which players aren't meant to notice.
+      if (status?.dedicated) break;
       toast(`${message.to} took over from ${message.from} · ${Math.round(message.ms)} ms gap`, { crowned: true });
       break;
     case "notice":

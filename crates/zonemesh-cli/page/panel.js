@@ -46,7 +46,7 @@ export function showHosts(status) {
   else if (status.standbys.length === 0) disarm("Waiting for a standby");
   else {
     kill.disabled = !status.can_kill;
-    setText(killNote, "A real SIGKILL. Watch the crown.");
+    setText(killNote, `A real SIGKILL. Watch the ${status.dedicated ? "map" : "crown"}.`);
   }
 }
 

@@ -22,11 +22,14 @@
  * @property {string} from Untrusted text.
  * @property {string | null} avatar
  * @property {string} text Untrusted text.
+ * @property {To} to
  */
 
+/** @typedef {"everyone" | "near" | {player: string}} To */
+/** @typedef {{say: string, to?: To}} Speech */
 /** @typedef {{size: number, coins: number}} Setup */
 /** @typedef {{x: number, y: number, dash: boolean}} Input */
-/** @typedef {{Entity: Entity, Setup: Setup, Event: Line, Input: Input, Command: {say: string}}} Coins */
+/** @typedef {{Entity: Entity, Setup: Setup, Event: Line, Input: Input, Command: Speech}} Coins */
 
 /** @typedef {import("./zonemesh.js").View<Entity, Setup>} View */
 /** @typedef {import("./zonemesh.js").FromNode<Coins>} ServerMessage */

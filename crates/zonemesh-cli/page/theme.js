@@ -11,7 +11,7 @@ export const CORAL = "#ff8573";
 export const FONT = getComputedStyle(document.body).fontFamily;
 
 // No gold, teal or white: those mean the owner, a standby and you.
-const PALETTE = ["#7db4ff", "#f58fb8", "#a9dc7c", "#b79cff", "#ff9f70", "#62cdf0", "#e08ff0", "#f07178"];
+export const PALETTE = ["#7db4ff", "#f58fb8", "#a9dc7c", "#b79cff", "#ff9f70", "#62cdf0", "#e08ff0", "#f07178"];
 
 /** @type {Map<string, string>} */
 let colours = new Map();

@@ -21,6 +21,7 @@
  * @typedef {object} Status A guest gets no code, ticket or QR code.
  * @property {"status"} type
  * @property {Role} role
+ * @property {boolean} dedicated Servers run the game, and not its players.
  * @property {boolean} playing
  * @property {string} text Why not, when not playing.
  * @property {Host | null} owner
@@ -49,6 +50,15 @@
  * @property {boolean} retry The link goes on trying. Otherwise it waits to be opened again.
  */
 
+/**
+ * @typedef {object} Fleet Only a fleet's demo sends it.
+ * @property {"fleet"} type
+ * @property {string[]} servers Their keys. One that is starting has an empty one.
+ * @property {{zone: number, owner: string | null, min: [number, number], max: [number, number]}[]} areas
+ * @property {{x: number, y: number, server: number | null}[]} bots Each with its server's place in `servers`.
+ * @property {[number, number] | null} spot Where the crowd is called to.
+ */
+
 /** @typedef {{type: "mesh", me: string, members: Member[]}} Mesh */
 /** @typedef {{type: "gap", ms: number, from: string, to: string}} Gap */
 /** @typedef {{type: "notice", text: string}} Notice */
@@ -60,12 +70,13 @@
  * An `avatar` is your own, ahead of the views and already smooth.
  * @template {Game} G
  * @typedef {View<G["Entity"], G["Setup"]> | {type: "avatar", entity: G["Entity"]} | {type: "event", event: G["Event"]}
- *   | Status | Mesh | Gap | Notice | Refused} FromNode
+ *   | Status | Mesh | Fleet | Gap | Notice | Refused} FromNode
  */
 
 /**
  * @template {Game} G
- * @typedef {{type: "input", input: G["Input"]} | {type: "command", command: G["Command"]} | {type: "kill"}} ToNode
+ * @typedef {{type: "input", input: G["Input"]} | {type: "command", command: G["Command"]} | {type: "kill"}
+ *   | {type: "add_server"} | {type: "gather", at: [number, number] | null}} ToNode
  */
 
 /**

@@ -17,7 +17,7 @@ use serde_json::json;
 use std::net::TcpListener;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-use zonemesh::{Member, Node, NodeId, Phase, SpaceId, Status, View};
+use zonemesh::{Hosting, Member, Node, NodeId, Phase, SpaceId, Status, View};
 
 /// A page gets its predicted avatar this often.
 pub const FRAME: Duration = Duration::from_millis(16);
@@ -107,7 +107,8 @@ impl Page {
         events: &[G::Event],
     ) {
         if self.shown.as_ref() != Some(status) {
-            self.hub.set_status(&self.status_json(status));
+            let is_dedicated = Hosting::join(node.ticket()).is_dedicated();
+            self.hub.set_status(&self.status_json(status, is_dedicated));
             self.shown = Some(status.clone());
         }
         if self.privileges.is_some() && self.hub.is_watched() && Instant::now() >= self.mesh_due {
@@ -143,7 +144,7 @@ impl Page {
         self.hub.publish_view(&Message::<(), _>::View(view_json(view, true)), setup);
     }
 
-    fn status_json(&self, status: &Status) -> serde_json::Value {
+    fn status_json(&self, status: &Status, is_dedicated: bool) -> serde_json::Value {
         let member = |member: &Member| {
             let avatar = member.avatar.map(|id| id.to_string());
             json!({"node": member.node.to_string(), "name": member.name, "avatar": avatar})
@@ -152,6 +153,7 @@ impl Page {
         json!({
             "type": "status",
             "role": status.role.to_string(),
+            "dedicated": is_dedicated,
             "playing": status.phase == Phase::Playing,
             "text": status.phase.to_string(),
             "owner": status.owner.as_ref().map(member),

@@ -228,7 +228,26 @@ fn a_player_who_changes_from_wifi_to_cable_keeps_its_avatar() {
     let lan = Lan::new("cable", 4);
     let players = lan.party();
     assert_sound(&players);
-    let (mover, hub) = (&players[3], &lan.name);
+    change_to_cable(&lan, &players);
+    assert_sound(&players);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_player_on_a_server_who_changes_from_wifi_to_cable_keeps_its_avatar() {
+    let (lan, folder) = (Lan::new("served", 4), tempfile::tempdir().unwrap());
+    let mut command = lan.inside(0, ZONEMESH);
+    command.args(["serve", "--json", "--data-dir"]).arg(folder.path()).env("ZONEMESH_LOG", "off");
+    let server = Player::follow(command);
+    let join = |machine| lan.play(machine, &format!("--join {}", server.ready("ticket")));
+    let players = [1, 2, 3].map(join);
+    wait_until(|| players.iter().all(|player| player.sees_players() == 3));
+    change_to_cable(&lan, &players);
+}
+
+/// Gives machine 3, which has the last of `players`, another adapter and address.
+fn change_to_cable(lan: &Lan, players: &[Player]) {
+    let (mover, hub) = (players.last().unwrap(), &lan.name);
     let avatar = mover.last("view")["me"].clone();
     ip(&format!("-n {hub} link add socket master room up type veth peer cable netns {hub}-3"));
     let moved_at = std::time::Instant::now();
@@ -236,6 +255,5 @@ fn a_player_who_changes_from_wifi_to_cable_keeps_its_avatar() {
     let tick = players[0].tick();
     wait_until(|| mover.tick() > tick + 60);
     println!("play resumed after {:?}", mover.longest_wait_since(moved_at));
-    assert_sound(&players);
     assert_eq!((&mover.last("view")["me"], mover.all("reset").len()), (&avatar, 0));
 }

@@ -79,6 +79,7 @@ impl<G: Game> Checker<G> {
         let record = &mut self.history.0[place];
         if let Some(last) = record.ticks.back().filter(|last| last.tick != world.tick()) {
             check_inputs(&last.inputs_read, world)?;
+            check_avatars(world)?;
             record.push(Ran::of(world));
         }
         let tick = owner.confirmed();
@@ -168,4 +169,13 @@ impl<G: Game> Checker<G> {
         (self.game_rule)(&restored.into_world())
             .map_err(|why| (GAME_RULE, format!("completed a cut where {why}")))
     }
+}
+
+/// A seat and its avatar are never in different zones.
+fn check_avatars<G: Game>(world: &World<G>) -> Checked {
+    let mut avatars: BTreeSet<_> = world.seats().map(|seat| seat.avatar).collect();
+    world.entities().for_each(|(id, _)| _ = avatars.remove(&id));
+    avatars
+        .first()
+        .map_or(Ok(()), |id| Err((EXACTLY_ONCE, format!("has a seat without its avatar {id}"))))
 }

@@ -4,7 +4,7 @@ use crate::*;
 use zonemesh::world::SpaceId;
 
 /// Attaches a prop one metre ahead of the one that has this role.
-fn hang<S: Script>(tick: &mut Tick<Stage<S>>, role: u8) {
+fn hang(tick: &mut Tick<Stage>, role: u8) {
     let parent = find(tick, role).unwrap();
     tick.attach(parent, Vec2::X);
 }
@@ -13,13 +13,13 @@ fn hang<S: Script>(tick: &mut Tick<Stage<S>>, role: u8) {
 fn attachments_follow_through_turns_teleports_and_spaces_in_the_same_tick() {
     struct Train;
     impl Script for Train {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             if area.space() == SpaceId::FIRST {
                 _ = [1, 2].map(|role| area.spawn(Prop::new(role, 0.0, 0.0)));
             }
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             let ahead = tick.near(RADIUS).find(|(_, other)| other.role + 1 == me.role);
             match (ahead, tick.number()) {
                 (Some((parent, _)), _) => {
@@ -50,11 +50,11 @@ fn attachments_follow_through_turns_teleports_and_spaces_in_the_same_tick() {
 fn a_detached_entity_stays_behind() {
     struct Dropper;
     impl Script for Dropper {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             area.spawn(Prop::new(1, 0.0, 0.0));
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             match (me.role, tick.number()) {
                 (0, now) => me.go(Vec2::X * now as f32),
                 (_, 5) => hang(tick, 0),
@@ -70,7 +70,7 @@ fn a_detached_entity_stays_behind() {
 fn an_entity_takes_its_place_at_once_on_a_parent_that_it_has_just_spawned() {
     struct Rider;
     impl Script for Rider {
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             if (me.role, tick.number()) == (0, 5) {
                 let horse = tick.spawn(Prop::new(1, 3.0, 0.0));
                 tick.attach(horse, Vec2::Y);
@@ -84,11 +84,11 @@ fn an_entity_takes_its_place_at_once_on_a_parent_that_it_has_just_spawned() {
 fn a_chain_that_grows_at_its_root_stops_at_eight_parents() {
     struct Chain;
     impl Script for Chain {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             (1..=10).for_each(|role| _ = area.spawn(Prop::new(role, 0.0, 0.0)));
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             if (1..10).contains(&me.role) && tick.number() == u64::from(me.role) + 1 {
                 hang(tick, me.role + 1);
             }
@@ -105,13 +105,13 @@ fn a_chain_that_grows_at_its_root_stops_at_eight_parents() {
 struct Caver<const LEAVER: u8>;
 
 impl<const LEAVER: u8> Script for Caver<LEAVER> {
-    fn populate(area: &mut Area<Stage<Self>>) {
+    fn populate(area: &mut Area<Stage>) {
         if area.space() != SpaceId::FIRST {
             (1..=4).for_each(|role| _ = area.spawn(Prop::new(role, 0.0, 0.0)));
         }
     }
 
-    fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+    fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
         match (me.role, tick.number()) {
             (0, 5) => {
                 let cave = tick.open_space(Vec::new());
@@ -152,13 +152,13 @@ fn a_parent_that_leaves_a_space_as_it_closes_takes_its_children() {
 fn nothing_follows_a_parent_into_a_space_as_it_closes() {
     struct Latecomer;
     impl Script for Latecomer {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             if area.space() != SpaceId::FIRST {
                 area.spawn(Prop { place: Place::Everywhere, ..Prop::new(1, 0.0, 0.0) });
             }
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             match (me.role, tick.number()) {
                 (0, 5) => {
                     let cave = tick.open_space(Vec::new());

@@ -6,7 +6,7 @@ use crate::*;
 fn a_player_can_watch_and_steer_another_entity() {
     struct Drone;
     impl Script for Drone {
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             match (me.role, tick.number()) {
                 (0, 4) => {
                     _ = [1, 2]
@@ -43,7 +43,7 @@ fn a_player_can_watch_and_steer_another_entity() {
 fn an_entity_can_be_controlled_from_its_spawning_until_it_is_let_go() {
     struct Pilot;
     impl Script for Pilot {
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             let is_driven = me.role == 1 && tick.input().is_some();
             if is_driven || tick.controlled().is_some_and(|id| Some(id) == find(tick, 1)) {
                 me.notes.push(tick.number() as u32);
@@ -66,12 +66,12 @@ fn an_entity_can_be_controlled_from_its_spawning_until_it_is_let_go() {
 fn a_vehicle_that_dozes_off_as_it_is_boarded_gets_the_input() {
     struct Cart;
     impl Script for Cart {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             // Its cell comes after the avatar's, and so does its order to sleep.
             area.spawn(Prop::new(1, 0.0, 30.0));
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             match (me.role, tick.number()) {
                 (0, 5) => {
                     let cart = find(tick, 1);
@@ -90,7 +90,7 @@ fn a_vehicle_that_dozes_off_as_it_is_boarded_gets_the_input() {
 fn control_ends_when_a_closing_space_destroys_the_vehicle() {
     struct Wreck;
     impl Script for Wreck {
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             let here = tick.space();
             match (me.role, tick.number()) {
                 (0, 5) => {
@@ -115,11 +115,11 @@ fn control_ends_when_a_closing_space_destroys_the_vehicle() {
 fn a_newcomer_doesnt_inherit_the_camera_of_a_player_who_leaves_in_the_same_tick() {
     struct Voyeur;
     impl Script for Voyeur {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             area.spawn(Prop::new(1, 0.0, 0.0));
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             if me.secret == 1 {
                 let prop = find(tick, 1);
                 tick.watch(prop);

@@ -10,7 +10,7 @@ const SLOW: Option<u32> = Some(64_000);
 struct Crowd<const COUNT: u32, const SPREAD: u8, const GIANT: bool = false>;
 
 impl<const COUNT: u32, const SPREAD: u8, const GIANT: bool> Script for Crowd<COUNT, SPREAD, GIANT> {
-    fn populate(area: &mut Area<Stage<Self>>) {
+    fn populate(area: &mut Area<Stage>) {
         for _ in 0..COUNT {
             let at = area.random().direction()
                 * area.random().range(0.0..1.0).sqrt()
@@ -24,7 +24,7 @@ impl<const COUNT: u32, const SPREAD: u8, const GIANT: bool> Script for Crowd<COU
         if prop.role == 3 { Visibility::NEAR.important() } else { Visibility::NEAR }
     }
 
-    fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+    fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
         match me.role {
             1 | 3 => me.go(me.position().unwrap() + tick.random().point(-0.04..0.04)),
             2 if GIANT && tick.number() == 50 => {
@@ -36,7 +36,7 @@ impl<const COUNT: u32, const SPREAD: u8, const GIANT: bool> Script for Crowd<COU
 }
 
 /// How many ticks a player's view is behind the owner.
-fn lag<S: Script>(rig: &Rig<Stage<S>>, player: PlayerNo) -> u64 {
+fn lag(rig: &Rig<Stage>, player: PlayerNo) -> u64 {
     rig.world().tick().0 - rig.view(player).tick()
 }
 

@@ -7,7 +7,7 @@ use zonemesh::world::Audience;
 fn a_player_is_told_the_events_of_the_tick_in_which_its_avatar_despawns() {
     struct Martyr;
     impl Script for Martyr {
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             (me.secret, me.place) = (7, Place::Walking(Vec2::X * 500.0, 0.0));
             if tick.number() == 6 {
                 let id = tick.id();

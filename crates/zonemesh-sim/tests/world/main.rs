@@ -14,6 +14,8 @@ mod tick;
 mod visibility;
 mod vocabulary;
 
+use std::any::Any;
+use std::cell::RefCell;
 use std::time::Duration;
 use zonemesh::world::{Area, Deal, Joining, Profile, Refusal, Tick, Visibility};
 use zonemesh::{EntityId, Game, Replicated, Vec2, Vec3};
@@ -23,20 +25,40 @@ const RADIUS: f32 = 40.0;
 /// The one setup that rules can't be built from.
 const BAD_MAP: [u8; 1] = [255];
 
-/// A game whose rules each test supplies.
-trait Script: Send + Sync + Sized + 'static {
-    const REWIND: Duration = Duration::ZERO;
-    fn populate(_area: &mut Area<Stage<Self>>) {}
-    fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>);
+/// The rules that a test supplies.
+trait Script<const REWINDS: bool = false> {
+    fn populate(_area: &mut Area<Stage<REWINDS>>) {}
+    fn think(me: &mut Prop, tick: &mut Tick<Stage<REWINDS>>);
     fn visibility(_prop: &Prop) -> Visibility {
         Visibility::NEAR
     }
-    fn exchange(_me: &mut Prop, _other: &mut Prop, _deal: &mut Deal<Stage<Self>>) -> bool {
+    fn exchange(_me: &mut Prop, _other: &mut Prop, _deal: &mut Deal<Stage<REWINDS>>) -> bool {
         false
     }
 }
 
-struct Stage<S>(std::marker::PhantomData<S>);
+/// A game that plays any script. With a type for each, the protocol would be compiled for each.
+#[derive(Clone, Copy)]
+struct Stage<const REWINDS: bool = false> {
+    populate: fn(&mut Area<Self>),
+    think: fn(&mut Prop, &mut Tick<Self>),
+    visibility: fn(&Prop) -> Visibility,
+    exchange: fn(&mut Prop, &mut Prop, &mut Deal<Self>) -> bool,
+}
+
+thread_local!(static CAST: RefCell<Box<dyn Any>> = RefCell::new(Box::new(())));
+
+/// Has the worlds that this thread opens from now on play a script.
+fn cast<S: Script<REWINDS>, const REWINDS: bool>() {
+    let (populate, think, visibility, exchange) =
+        (S::populate, S::think, S::visibility, S::exchange);
+    CAST.set(Box::new(Stage { populate, think, visibility, exchange }));
+}
+
+fn rig<S: Script>(seed: u64) -> Rig<Stage> {
+    cast::<S, _>();
+    Rig::new(seed, Vec::new()).unwrap()
+}
 
 #[derive(Clone, Debug, PartialEq, Replicated)]
 struct Prop {
@@ -65,9 +87,9 @@ impl Prop {
     }
 }
 
-impl<S: Script> Game for Stage<S> {
+impl<const REWINDS: bool> Game for Stage<REWINDS> {
     const NAME: &'static str = "stage";
-    const REWIND: Duration = S::REWIND;
+    const REWIND: Duration = Duration::from_secs(REWINDS as u64);
     type Entity = Prop;
     type Input = u8;
     type Effect = u32;
@@ -78,7 +100,7 @@ impl<S: Script> Game for Stage<S> {
 
     fn new(map: &Vec<u8>) -> Self {
         assert!(*map != BAD_MAP, "the map is bad");
-        Self(std::marker::PhantomData)
+        CAST.with_borrow(|cast| *cast.downcast_ref().expect("a script"))
     }
 
     fn view_radius(&self) -> f32 {
@@ -86,7 +108,7 @@ impl<S: Script> Game for Stage<S> {
     }
 
     fn populate(&self, area: &mut Area<Self>) {
-        S::populate(area);
+        (self.populate)(area);
     }
 
     /// Avatars have role 0, and the secret that the player brings.
@@ -95,7 +117,7 @@ impl<S: Script> Game for Stage<S> {
     }
 
     fn visibility(&self, prop: &Prop) -> Visibility {
-        S::visibility(prop)
+        (self.visibility)(prop)
     }
 
     /// A player's group is its secret.
@@ -104,34 +126,34 @@ impl<S: Script> Game for Stage<S> {
     }
 
     fn think(&self, me: &mut Prop, tick: &mut Tick<Self>) {
-        S::think(me, tick);
+        (self.think)(me, tick);
     }
 
     fn exchange(&self, me: &mut Prop, other: &mut Prop, deal: &mut Deal<Self>) -> bool {
-        S::exchange(me, other, deal)
+        (self.exchange)(me, other, deal)
     }
 }
 
 /// A world that has run `ticks` ticks, with one player in it from the third.
-fn stage<S: Script>(ticks: u32) -> (Rig<Stage<S>>, PlayerNo) {
-    let mut rig = Rig::new(1, Vec::new()).unwrap();
+fn stage<S: Script>(ticks: u32) -> (Rig<Stage>, PlayerNo) {
+    let mut rig = rig::<S>(1);
     let player = rig.join(Profile::default());
     (0..ticks).for_each(|_| rig.step());
     (rig, player)
 }
 
-fn join_with<S: Script>(rig: &mut Rig<Stage<S>>, secret: u64) -> PlayerNo {
+fn join_with(rig: &mut Rig<Stage>, secret: u64) -> PlayerNo {
     let mut profile = Profile::default();
     profile.bring(&secret);
     rig.join(profile)
 }
 
-fn run<S: Script>(rig: &mut Rig<Stage<S>>, ticks: u32) {
+fn run(rig: &mut Rig<Stage>, ticks: u32) {
     (0..ticks).for_each(|_| rig.step());
 }
 
 /// Runs the owner and the players, and returns all that was sent to `player`.
-fn sent_in<S: Script>(rig: &mut Rig<Stage<S>>, player: PlayerNo, ticks: u32) -> Vec<Vec<u8>> {
+fn sent_in(rig: &mut Rig<Stage>, player: PlayerNo, ticks: u32) -> Vec<Vec<u8>> {
     let mut sent = Vec::new();
     for _ in 0..ticks {
         rig.run_owner();
@@ -142,7 +164,7 @@ fn sent_in<S: Script>(rig: &mut Rig<Stage<S>>, player: PlayerNo, ticks: u32) -> 
 }
 
 /// The props with this role in a player's view.
-fn seen<S: Script>(rig: &Rig<Stage<S>>, player: PlayerNo, role: u8) -> Vec<Prop> {
+fn seen(rig: &Rig<Stage>, player: PlayerNo, role: u8) -> Vec<Prop> {
     rig.view(player)
         .entities()
         .filter(|(_, prop)| prop.role == role)
@@ -150,12 +172,12 @@ fn seen<S: Script>(rig: &Rig<Stage<S>>, player: PlayerNo, role: u8) -> Vec<Prop>
         .collect()
 }
 
-fn with_role<S: Script>(rig: &Rig<Stage<S>>, role: u8) -> Vec<(EntityId, Prop)> {
+fn with_role(rig: &Rig<Stage>, role: u8) -> Vec<(EntityId, Prop)> {
     let props = rig.world().entities().filter(|(_, prop)| prop.role == role);
     props.map(|(id, prop)| (id, prop.clone())).collect()
 }
 
 /// A prop with this role that is near the one that thinks.
-fn find<S: Script>(tick: &Tick<Stage<S>>, role: u8) -> Option<EntityId> {
+fn find<const REWINDS: bool>(tick: &Tick<Stage<REWINDS>>, role: u8) -> Option<EntityId> {
     tick.near(RADIUS).find(|(_, prop)| prop.role == role).map(|(id, _)| id)
 }

@@ -6,7 +6,8 @@ use zonemesh::world::SpaceId;
 use zonemesh_sim::{Conditions, Sim};
 
 /// A host and a guest with a round trip of 300 ms, who has been drawing for a while.
-fn far_guest<S: Script>() -> (Sim<Stage<S>>, PlayerNo) {
+fn far_guest<S: Script<true>>() -> (Sim<Stage<true>>, PlayerNo) {
+    crate::cast::<S, _>();
     let mut sim = Sim::new(1);
     let [_, guest] = [50, 0].map(|weight| sim.add_player(weight));
     sim.set_link(guest, Conditions { delay: Duration::from_millis(150), ..Conditions::default() });
@@ -15,7 +16,7 @@ fn far_guest<S: Script>() -> (Sim<Stage<S>>, PlayerNo) {
     (sim, guest)
 }
 
-fn draw<S: Script>(sim: &mut Sim<Stage<S>>, player: PlayerNo, frames: u32) -> Vec<Scene<Stage<S>>> {
+fn draw(sim: &mut Sim<Stage<true>>, player: PlayerNo, frames: u32) -> Vec<Scene<Stage<true>>> {
     let frame = |_| {
         sim.run_for(Duration::from_millis(13)).unwrap();
         sim.scene(player)
@@ -27,14 +28,12 @@ fn draw<S: Script>(sim: &mut Sim<Stage<S>>, player: PlayerNo, frames: u32) -> Ve
 /// role 1 with each input. Its secret counts the ticks in which it saw itself moved back.
 struct Range;
 
-impl Script for Range {
-    const REWIND: Duration = Duration::from_secs(1);
-
-    fn populate(area: &mut Area<Stage<Self>>) {
+impl Script<true> for Range {
+    fn populate(area: &mut Area<Stage<true>>) {
         area.spawn(Prop::new(1, 0.0, 0.0));
     }
 
-    fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+    fn think(me: &mut Prop, tick: &mut Tick<Stage<true>>) {
         match (me.role, tick.number() % 12) {
             (0, phase) => {
                 me.secret += u64::from(tick.as_seen(tick.id()).as_ref() != Some(me));
@@ -90,12 +89,12 @@ const BOMB: u8 = 2;
 /// flies for three ticks, sleeps for forty, and is gone.
 struct Sapper;
 
-impl Script for Sapper {
+impl Script<true> for Sapper {
     fn visibility(prop: &Prop) -> Visibility {
         if prop.role == MINE { Visibility::HIDDEN } else { Visibility::NEAR }
     }
 
-    fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+    fn think(me: &mut Prop, tick: &mut Tick<Stage<true>>) {
         if me.role == BOMB {
             me.go(me.position().unwrap() + Vec2::X);
             match me.position().unwrap().x.round() as u32 {
@@ -116,7 +115,7 @@ impl Script for Sapper {
     }
 }
 
-fn drawn(scene: &Scene<Stage<Sapper>>, role: u8) -> Option<EntityId> {
+fn drawn(scene: &Scene<Stage<true>>, role: u8) -> Option<EntityId> {
     scene.entities().find(|(_, prop)| prop.role == role).map(|(id, _)| id)
 }
 

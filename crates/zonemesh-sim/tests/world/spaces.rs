@@ -9,12 +9,12 @@ const MAP_BYTES: usize = 30_000;
 struct Delver;
 
 impl Script for Delver {
-    fn populate(area: &mut Area<Stage<Self>>) {
+    fn populate(area: &mut Area<Stage>) {
         let role = if area.space() == SpaceId::FIRST { 1 } else { 2 };
         area.spawn(Prop::new(role, 1.0, 1.0));
     }
 
-    fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+    fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
         match (me.role, tick.number() % 20, tick.space()) {
             (0, 5, _) => {
                 let cave = tick.open_space(vec![7; MAP_BYTES]);
@@ -55,7 +55,7 @@ fn a_map_is_sent_once() {
 fn a_space_whose_setup_fails_is_never_open() {
     struct Cursed;
     impl Script for Cursed {
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             if tick.number() == 5 {
                 let [bad, good] = [BAD_MAP, [1]].map(|map| tick.open_space(map.into()));
                 me.notes =
@@ -73,7 +73,7 @@ fn a_space_whose_setup_fails_is_never_open() {
 fn spaces_open_each_other_eight_deep_and_the_last_is_populated_in_full() {
     struct Mirrors;
     impl Script for Mirrors {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             if area.space() != SpaceId::FIRST {
                 let next = area.open_space(Vec::new());
                 let is_open = area.is_open(next);
@@ -81,7 +81,7 @@ fn spaces_open_each_other_eight_deep_and_the_last_is_populated_in_full() {
             }
         }
 
-        fn think(_: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(_: &mut Prop, tick: &mut Tick<Stage>) {
             if tick.number() == 5 {
                 tick.open_space(Vec::new());
             }

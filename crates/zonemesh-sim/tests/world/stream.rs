@@ -10,14 +10,14 @@ use zonemesh_sim::Conditions;
 struct Bedlam;
 
 impl Script for Bedlam {
-    fn populate(area: &mut Area<Stage<Self>>) {
+    fn populate(area: &mut Area<Stage>) {
         for _ in 0..300 {
             let at = area.random().point(-90.0..90.0);
             area.spawn(Prop::new(1, at.x, at.y));
         }
     }
 
-    fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+    fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
         let (at, random) = (me.position().unwrap_or_default(), tick.random());
         let (near, angle) =
             (at + random.direction() * random.range(0.0..3.0), random.range(-9.0..9.0));
@@ -40,7 +40,7 @@ impl Script for Bedlam {
 #[test]
 fn every_view_is_one_tick_exactly_under_loss_duplication_and_reordering() {
     for seed in 0..8 {
-        let mut rig = Rig::<Stage<Bedlam>>::new(seed, Vec::new()).unwrap();
+        let mut rig = crate::rig::<Bedlam>(seed);
         let (share, jitter) = (seed as f32 / 20.0, Duration::from_millis(30 * seed));
         rig.set_conditions(Conditions {
             loss: share,
@@ -82,7 +82,7 @@ fn every_view_is_one_tick_exactly_under_loss_duplication_and_reordering() {
 struct Still;
 
 impl Script for Still {
-    fn think(me: &mut Prop, _: &mut Tick<Stage<Self>>) {
+    fn think(me: &mut Prop, _: &mut Tick<Stage>) {
         me.secret = me.secret.wrapping_mul(31);
     }
 }
@@ -114,12 +114,12 @@ fn frames_keep_their_bytes() {
 fn an_entity_that_hovers_at_the_edge_of_a_view_does_not_flicker() {
     struct Moth;
     impl Script for Moth {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             area.spawn(Prop::new(1, RADIUS + 0.3, 0.0));
         }
 
         /// The edge of the view is also the border of a cell, and both sides sway across it.
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             let sway = tick.random().point(-0.25..0.25);
             me.go(Vec2::new(f32::from(me.role) * RADIUS, 0.0) + sway);
         }
@@ -137,11 +137,11 @@ fn an_entity_that_hovers_at_the_edge_of_a_view_does_not_flicker() {
 fn a_view_tells_leaving_from_being_destroyed() {
     struct Exits;
     impl Script for Exits {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             _ = [1, 2, 3].map(|role| area.spawn(Prop::new(role, 0.0, 0.0)));
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             match (tick.number(), me.role) {
                 (6, 1) => me.go(Vec2::new(500.0, 0.0)),
                 (6, 2) => tick.despawn(),
@@ -163,11 +163,11 @@ fn a_view_tells_leaving_from_being_destroyed() {
 fn steady_motion_costs_a_few_bits_and_rest_none() {
     struct Parade;
     impl Script for Parade {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             (0..200).for_each(|n| _ = area.spawn(Prop::new(1 + n % 2, 1.0, f32::from(n) / 25.0)));
         }
 
-        fn think(me: &mut Prop, _: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, _: &mut Tick<Stage>) {
             let pace = if me.role == 1 { 0.25 } else { 0.0 };
             me.go(me.position().unwrap() + Vec2::X * pace);
         }

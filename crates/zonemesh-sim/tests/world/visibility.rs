@@ -13,7 +13,7 @@ fn hide_odd(prop: &Prop) -> Visibility {
 fn a_player_is_sent_nothing_about_a_hidden_entity_that_changes_or_is_destroyed() {
     struct Lurker<const BUSY: bool>;
     impl<const BUSY: bool> Script for Lurker<BUSY> {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             area.spawn(Prop { secret: 1, ..Prop::new(1, 2.0, 2.0) });
         }
 
@@ -21,7 +21,7 @@ fn a_player_is_sent_nothing_about_a_hidden_entity_that_changes_or_is_destroyed()
             hide_odd(prop)
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             if BUSY && me.role == 1 {
                 me.go(tick.random().point(-30.0..30.0));
                 me.notes.push(1);
@@ -43,7 +43,7 @@ fn a_player_is_sent_nothing_about_a_hidden_entity_that_changes_or_is_destroyed()
 fn an_entity_that_is_hidden_and_shown_within_a_round_trip_ends_present_once_and_current() {
     struct Blinker;
     impl Script for Blinker {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             area.spawn(Prop::new(1, 2.0, 2.0));
         }
 
@@ -51,7 +51,7 @@ fn an_entity_that_is_hidden_and_shown_within_a_round_trip_ends_present_once_and_
             hide_odd(prop)
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             if me.role == 1 && (20..60).contains(&tick.number()) {
                 me.secret += 1;
                 me.notes.push(tick.number() as u32);
@@ -59,7 +59,7 @@ fn an_entity_that_is_hidden_and_shown_within_a_round_trip_ends_present_once_and_
         }
     }
     for seed in 0..20 {
-        let mut rig = Rig::<Stage<Blinker>>::new(seed, Vec::new()).unwrap();
+        let mut rig = crate::rig::<Blinker>(seed);
         rig.set_conditions(Conditions {
             loss: 0.25,
             duplication: 0.2,
@@ -76,7 +76,7 @@ fn an_entity_that_is_hidden_and_shown_within_a_round_trip_ends_present_once_and_
 fn a_group_sees_its_own_at_any_distance_and_gets_their_private_fields() {
     struct Beacons;
     impl Script for Beacons {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             _ = [(1, 9000.0), (2, 5.0)]
                 .map(|(role, x)| area.spawn(Prop { secret: 99, ..Prop::new(role, x, 0.0) }));
         }
@@ -89,7 +89,7 @@ fn a_group_sees_its_own_at_any_distance_and_gets_their_private_fields() {
             }
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             me.go(me.position().unwrap() + Vec2::Y * 0.25);
             if me.role == 0 && tick.number() == 20 {
                 me.secret ^= 7;
@@ -118,7 +118,7 @@ fn a_group_sees_its_own_at_any_distance_and_gets_their_private_fields() {
 fn an_id_resolves_again_when_its_entity_returns_and_two_that_name_each_other_appear_together() {
     struct Twins;
     impl Script for Twins {
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             match (me.role, tick.number()) {
                 (0, 5) => {
                     _ = [(1, -30.0), (2, 30.0)].map(|(role, x)| tick.spawn(Prop::new(role, x, 0.0)))
@@ -130,7 +130,7 @@ fn an_id_resolves_again_when_its_entity_returns_and_two_that_name_each_other_app
         }
     }
     for seed in 0..10 {
-        let mut rig = Rig::<Stage<Twins>>::new(seed, Vec::new()).unwrap();
+        let mut rig = crate::rig::<Twins>(seed);
         let player = rig.join(Profile::default());
         run(&mut rig, 4);
         rig.set_conditions(Conditions { loss: 0.2, ..Conditions::default() });

@@ -8,11 +8,11 @@ use zonemesh::zone::NotSent;
 fn a_sleeper_thinks_only_when_its_time_or_an_effect_comes() {
     struct Dozy;
     impl Script for Dozy {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             area.spawn(Prop::new(1, 0.0, 0.0));
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             if me.role == 1 {
                 me.notes.push(tick.number() as u32);
                 tick.sleep_for(10);
@@ -28,11 +28,11 @@ fn a_sleeper_thinks_only_when_its_time_or_an_effect_comes() {
 fn an_alarm_that_an_exchange_cancelled_never_rings() {
     struct Chest;
     impl Script for Chest {
-        fn populate(area: &mut Area<Stage<Self>>) {
+        fn populate(area: &mut Area<Stage>) {
             area.spawn(Prop::new(1, 0.0, 0.0));
         }
 
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             if me.role == 1 {
                 me.notes.push(tick.number() as u32);
                 tick.sleep_for(10);
@@ -41,7 +41,7 @@ fn an_alarm_that_an_exchange_cancelled_never_rings() {
             }
         }
 
-        fn exchange(_: &mut Prop, _: &mut Prop, _: &mut Deal<Stage<Self>>) -> bool {
+        fn exchange(_: &mut Prop, _: &mut Prop, _: &mut Deal<Stage>) -> bool {
             true
         }
     }
@@ -52,7 +52,7 @@ fn an_alarm_that_an_exchange_cancelled_never_rings() {
 fn a_flood_of_commands_is_refused_at_its_source_and_delays_no_other_player() {
     struct Echo;
     impl Script for Echo {
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             let to = Audience::Player(tick.id());
             tick.commands().for_each(|command| tick.emit(to, command[0].into()));
             me.notes = vec![tick.commands().count() as u32];
@@ -83,7 +83,7 @@ fn a_flood_of_commands_is_refused_at_its_source_and_delays_no_other_player() {
 fn a_position_beyond_the_world_is_held_at_its_edge_and_an_oversized_change_is_undone() {
     struct Excess;
     impl Script for Excess {
-        fn think(me: &mut Prop, tick: &mut Tick<Stage<Self>>) {
+        fn think(me: &mut Prop, tick: &mut Tick<Stage>) {
             match (me.secret, tick.number()) {
                 (1, 6) => me.go(Vec2::new(1e30, -1e30)),
                 (1, 8) => me.notes = vec![u32::MAX; 300_000],

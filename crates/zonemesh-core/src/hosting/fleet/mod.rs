@@ -10,6 +10,8 @@ mod client;
 mod directory;
 mod errand;
 mod server;
+#[cfg(test)]
+mod tests;
 mod words;
 
 pub use balance::{Strategy, UnknownStrategy};

@@ -84,6 +84,7 @@ impl<G: Game> Run<'_, G> {
             };
             if self.past.memory.ghosts.contains(&id) {
                 self.ledger.hauntings.push((id, false));
+                self.arrived.insert(id);
             }
             self.ledger.naps.extend(sleeps_until.map(|until| (id, Some(until))));
             self.place(id, site, state);

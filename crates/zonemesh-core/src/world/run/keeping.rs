@@ -108,6 +108,11 @@ impl<G: Game> Run<'_, G> {
             self.change_vault(VaultChange::Take(player));
         }
         self.step.unshelved.push(kept.avatar);
+        // Late word from another zone may have made ghosts of them in this tick.
+        for &Being { id, .. } in &company.beings {
+            self.deeds.spawns.retain(|spawn| spawn.0 != id);
+            self.ledger.hauntings.retain(|haunting| haunting.0 != id);
+        }
         Some(company)
     }
 
@@ -123,6 +128,7 @@ impl<G: Game> Run<'_, G> {
             self.release_kept(player, kept).ok_or(Refusal::Save("it is damaged".into()))?;
         self.admit(company, &[avatar]);
         self.avatars.insert(avatar, no);
+        self.step.controls.push((avatar, Some(no)));
         let profile = seat.profile.clone();
         self.ledger.seats[no.0 as usize] = Some(Seat { avatar, ..seat });
         self.call_on("returned", avatar, |game, avatar, area| {

@@ -74,7 +74,7 @@ impl<G: Game> Run<'_, G> {
         let lost = reset.as_ref().and_then(Option::as_ref);
         if let Some((no, held)) = self.ledger.seat_of(seat.player) {
             let (player, restarted) = (seat.player, held.session != seat.session);
-            if seat.profile.login < held.profile.login {
+            if restarted && seat.profile.login < held.profile.login {
                 return Err(Refusal::Replaced);
             }
             let was_away = restarted || reset.is_some() || held.away_since.is_some();
@@ -82,7 +82,7 @@ impl<G: Game> Run<'_, G> {
                 let &Seat { avatar, controls, watches, .. } = held;
                 self.ledger.seats[no.0 as usize] = Some(Seat { avatar, controls, watches, ..seat });
             } else if let Some(held) = self.ledger.seat_mut(no) {
-                held.profile.login = seat.profile.login;
+                held.profile.login = held.profile.login.max(seat.profile.login);
             }
             if was_away {
                 self.come_back(player, lost);

@@ -6,7 +6,7 @@ use crate::world::{Rect, ZoneId};
 
 /// The most microcells along a side.
 const MAX_SIDE: i32 = 32;
-const MAX_TRADES: usize = 256;
+const MAX_TRADES: usize = 512;
 
 struct Board {
     /// The first cell, a microcell's side in cells, and how many there are each way.
@@ -72,8 +72,9 @@ pub(super) fn plan(lands: &mut [Land], workers: &[ZoneId]) {
     let mean = loads.values().sum::<f64>() / workers.len() as f64;
     let mut boards: Vec<_> = lands.iter().map(Board::of).collect();
     for _ in 0..MAX_TRADES {
+        let limit = TOLERANCE * mean;
         let Some((board, place, to)) =
-            trade(&boards, &loads).filter(|_| busiest(&loads).1 > TOLERANCE * mean)
+            trade(&boards, &loads, limit).filter(|_| busiest(&loads).1 > limit)
         else {
             break;
         };
@@ -85,7 +86,8 @@ pub(super) fn plan(lands: &mut [Land], workers: &[ZoneId]) {
 }
 
 /// The trade that evens out the most for the border that it adds: a board, a place, and the taker.
-fn trade(boards: &[Board], loads: &Loads) -> Option<(usize, usize, ZoneId)> {
+/// A server above `limit` gives empty squares too, or a taker would never get past them.
+fn trade(boards: &[Board], loads: &Loads, limit: f64) -> Option<(usize, usize, ZoneId)> {
     let mut best = None;
     for (number, board) in boards.iter().enumerate() {
         // A server that has none of a board, or nothing of worth, has nothing to be adjacent to.
@@ -95,11 +97,12 @@ fn trade(boards: &[Board], loads: &Loads) -> Option<(usize, usize, ZoneId)> {
             .filter(|&zone| !board.squares.iter().any(|s| s.0 == zone && s.1 > 0.0));
         let stranger = absent.min_by(|a, b| loads[a].total_cmp(&loads[b]));
         for (place, &(from, work)) in board.squares.iter().enumerate() {
-            for to in board.neighbours(place).chain(stranger).filter(|&to| to != from) {
+            let takers = board.neighbours(place).chain(stranger.filter(|_| work > 0.0));
+            for to in takers.filter(|&to| to != from && (work > 0.0 || loads[&from] > limit)) {
                 let gap = loads[&from] - loads[&to];
                 let kin = board.neighbours(place).filter(|&zone| zone == to).count();
                 let worth = (gap - work) * (1 + kin * kin) as f64;
-                if work > 0.0 && work < gap && best.is_none_or(|(most, _)| worth > most) {
+                if work < gap && best.is_none_or(|(most, _)| worth > most) {
                     best = Some((worth, (number, place, to)));
                 }
             }

@@ -49,7 +49,7 @@ impl<G: Game> Server<G> {
         is_lost: bool,
     ) -> Answer {
         match self.seat_of(account.id) {
-            Some((_, seat)) if seat.profile.login > account.login => {
+            Some((_, seat)) if seat.profile.login > account.login && seat.session != caller.1 => {
                 Answer::Refused(Refusal::Replaced)
             }
             Some((zone, seat)) => self.here(zone, Some(seat), account.login),

@@ -117,10 +117,13 @@ impl<G: Game> Server<G> {
         let latest =
             devices.get(&account.id).and_then(|device| Some((*device, callers.get_mut(device)?)));
         match latest {
-            Some((_, latest)) if latest.account.login > account.login => {
+            // A session that has logged in again may still have older knocks on their way.
+            Some((_, latest))
+                if latest.account.login > account.login && latest.session != session =>
+            {
                 return Err(Refusal::Replaced);
             }
-            Some((_, latest)) if latest.account.login == account.login => {
+            Some((_, latest)) if latest.account.login >= account.login => {
                 latest.heard = now;
                 // An owner goes by where the player has joined, since a knock may be older.
                 latest.zone = if self.gateways.contains_key(&zone) { zone } else { latest.zone };
