@@ -197,17 +197,24 @@ pub enum Refusal {
     #[error("the game refused this player: {0:?}")]
     Game(String),
     /// The server wants a password or a token, or didn't accept the one given.
-    #[error("the server refused the login: {}", .0.escape_debug())]
+    #[error("the server refused the login: {}", inert(.0))]
     Login(String),
     /// The account is banned, or not on the allow list.
-    #[error("the server doesn't let this account in: {}", .0.escape_debug())]
+    #[error("the server doesn't let this account in: {}", inert(.0))]
     Barred(String),
     /// An account has one session at a time, and a later one has begun.
     #[error("this account is now playing somewhere else")]
     Replaced,
     /// The account's saved avatar can't be opened. It is left as it is.
-    #[error("the server can't open this player's saved avatar: {}", .0.escape_debug())]
+    #[error("the server can't open this player's saved avatar: {}", inert(.0))]
     Save(String),
+}
+
+/// A server's words, with nothing in them that a terminal would act on.
+fn inert(text: &str) -> String {
+    let escaped =
+        |c: char| if "'\"\\".contains(c) { c.into() } else { c.escape_debug().to_string() };
+    text.chars().map(escaped).collect()
 }
 
 impl Refusal {

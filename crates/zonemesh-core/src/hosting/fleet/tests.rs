@@ -98,15 +98,27 @@ fn a_server_with_another_build_is_refused_with_the_reason_and_leaves_no_trace() 
 }
 
 /// A directory as format 1 has it. Every later release must open it.
-const GOLDEN: &str = "GOLD";
+const GOLDEN: &str = "\
+    7a6f6e656d657368207361766501010101808080801001000004010101010101010101010101010101010101010101\
+    010101010101010101010101000a000001a01f010409000304766f6964c2c28b9fb6f1c9c9360130cd8cc49bc5d59c\
+    cd4a14b595a483f1ebdb95fa019fd0e9acb4ad898faf019fd0e9acb4ad898faf019fd0e9acb4ad898faf019fd0e9ac\
+    b4ad898faf019fd0e9acb4ad898faf0102020202020202020202020202020202020202020202020202020202020202\
+    0201000a000002a01f020109000304766f6964c2c28b9fb6f1c9c9360130cd8cc49bc5d59ccd4a14b595a483f1ebdb\
+    95fa019fd0e9acb4ad898faf019fd0e9acb4ad898faf019fd0e9acb4ad898faf019fd0e9acb4ad898faf019fd0e9ac\
+    b4ad898faf01030303030303030303030303030303030303030303030303030303030303030301000a000003a01f03\
+    0109000304766f6964c2c28b9fb6f1c9c9360130cd8cc49bc5d59ccd4a14b595a483f1ebdb95fa019fd0e9acb4ad89\
+    8faf019fd0e9acb4ad898faf019fd0e9acb4ad898faf019fd0e9acb4ad898faf019fd0e9acb4ad898faf0104040404\
+    0404040404040404040404040404040404040404040404040404040401000a000004a01f040109000304766f6964c2\
+    c28b9fb6f1c9c9360130cd8cc49bc5d59ccd4a14b595a483f1ebdb95fa019fd0e9acb4ad898faf019fd0e9acb4ad89\
+    8faf019fd0e9acb4ad898faf019fd0e9acb4ad898faf019fd0e9acb4ad898faf010100010101010101010101010101\
+    0101010101010101010101010101010101010101010102020202020202020202020202020202020202020202020202\
+    02020202020202020203030303030303030303030303030303030303030303030303030303030303030301886dfee2\
+    586422c91dce29e7e5c5fe44";
 
 #[test]
 fn the_golden_directory_opens_whole() {
-    let old = Directory::from_bytes(&HEXLOWER.decode(GOLDEN.as_bytes()).unwrap());
-    let (old, new) = (
-        old.unwrap_or_else(|_| panic!("{}", HEXLOWER.encode(&directory().to_bytes()))),
-        directory(),
-    );
+    let old = Directory::from_bytes(&HEXLOWER.decode(GOLDEN.as_bytes()).unwrap()).unwrap();
+    let new = directory();
     assert_eq!((old.generation, &old.cut, &old.zones), (1, &new.cut, &new.zones));
     assert!(old.servers.iter().map(Enrolment::host).eq((1..=4).map(host)));
 }

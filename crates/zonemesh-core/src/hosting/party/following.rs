@@ -196,7 +196,8 @@ impl<G: Game> Party<G> {
         let since = *following.unlisted_since.get_or_insert(now);
         let owner = following.owner;
         if self.peers.get(owner).is_some_and(|peer| peer.echoed >= since) {
-            self.standby.copy = None;
+            let copy = self.standby.copy.take().filter(|_| self.departure.is_some());
+            self.keepsake = copy.map(|copy| copy.snapshot()).or(self.keepsake.take());
         } else if self.standby.copy.is_some() {
             self.peers.probe(now, owner, PROBE);
         }

@@ -86,7 +86,7 @@ pub struct Party<G: Game> {
     remoteness: Remoteness,
     setup: G::Setup,
     saved: Option<Restored<G>>,
-    /// The world as this node last held it, once it has stopped.
+    /// The world as this node last held it, once it is leaving.
     keepsake: Option<Snapshot<G>>,
     settings: MeshSettings,
 
@@ -284,8 +284,9 @@ impl<G: Game> Party<G> {
     /// The newest copy of the world that this node has as a host, for saving. After the node has
     /// stopped it gives the last one, once.
     pub fn snapshot(&mut self) -> Option<Snapshot<G>> {
-        let copy = || self.copy().or(self.checkpoint()).map(ZoneCopy::snapshot);
-        self.owner().map(Owner::snapshot).or_else(copy).or_else(|| self.keepsake.take())
+        (self.owner().map(Owner::snapshot).or_else(|| self.copy().map(ZoneCopy::snapshot)))
+            .or_else(|| self.keepsake.take())
+            .or_else(|| self.checkpoint().map(ZoneCopy::snapshot))
     }
 
     /// This node as the owner, if it is.
