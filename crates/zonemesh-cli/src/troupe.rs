@@ -7,7 +7,8 @@ use zonemesh::{Hosting, Node, Phase, Random, SharedThread, View};
 
 /// [`Troupe::step`] is for calling about this often.
 pub const POLL: Duration = Duration::from_millis(10);
-const BOTS_PER_THREAD: usize = 250;
+/// With more, one's frames would wait for the others' handshakes whenever servers change.
+const BOTS_PER_THREAD: usize = 25;
 
 pub struct Troupe<G: Playable> {
     hosting: Hosting,

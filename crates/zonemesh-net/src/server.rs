@@ -4,6 +4,7 @@
 
 mod driver;
 mod echo;
+mod logins;
 mod serving;
 
 pub use echo::Echo;

@@ -9,7 +9,8 @@ use crate::inbox::{Inbound, Inlet};
 use crate::relay::tls_config;
 use crate::{Error, Relay};
 use bytes::Bytes;
-use gate::{Gate, Origin};
+use gate::Gate;
+pub(crate) use gate::Origin;
 use iroh::dns::DnsResolver;
 use iroh::endpoint::{
     BindError, Connection, NetReportConfig, PortmapperConfig, QuicTransportConfig, VarInt, presets,
@@ -211,6 +212,16 @@ impl Transport {
         link.is_some_and(|link| link.stranger().is_none_or(|origin| self.gate.allows(origin)))
     }
 
+    /// Where a node has called from, unless that source has no guesses left.
+    #[cfg(feature = "server")]
+    pub fn guesser(&self, node: NodeId) -> Option<Origin> {
+        self.links.get(&node)?.lines.last()?.origin.filter(|&origin| self.gate.allows(origin))
+    }
+
+    pub fn note_wrong(&self, origin: Origin) {
+        self.gate.note_wrong(origin);
+    }
+
     pub fn note_word(&mut self, node: NodeId, is_known: bool) {
         let lines = self.links.get(&node).into_iter().flat_map(|link| &link.lines);
         lines.filter(|_| is_known).for_each(|line| line.is_known.store(true, Ordering::Relaxed));
@@ -219,8 +230,8 @@ impl Transport {
     pub fn rebuff(&mut self, node: NodeId) {
         let Some(link) = self.links.get_mut(&node) else { return };
         link.lines.iter().for_each(|line| line.is_known.store(false, Ordering::Relaxed));
-        link.stranger().inspect(|&origin| self.gate.note_wrong(origin));
         link.is_rebuffed = true;
+        link.stranger().inspect(|&origin| self.note_wrong(origin));
     }
 
     pub fn send(&mut self, to: NodeId, datagram: &[u8]) {

@@ -1,6 +1,6 @@
 //! Who gets in, and who doesn't.
 
-use crate::postbox::{failure, play, serve, try_from};
+use crate::postbox::{Postbox, failure, play, serve, try_from};
 use crate::site::PASSWORD;
 use crate::{Player, Site, ZONEMESH, assert_fails, stop, wait_until};
 use jsonwebtoken::{Algorithm, EncodingKey, Header};
@@ -148,6 +148,20 @@ fn guesses_at_a_password_are_limited_from_all_addresses_and_lock_out_no_known_de
     drop(play(join("correct horse").key([1; 32])));
     assert_limited(|n| refusal(10 + n, join(&format!("guess number {n}"))).contains("is wrong"));
     play(join("correct horse").key([1; 32]));
+}
+
+#[test]
+fn guesses_from_one_address_are_limited_however_many_connections_and_names_they_use() {
+    let (site, started) = (Site::sqlite(), Instant::now());
+    let server = serve(site.serving().login(Login::Password { registration: false }));
+    let guess = |n| Hosting::join(server.ticket()).password(format!("Player {n}"), "password");
+    let start =
+        |n| zonemesh::Node::<Postbox>::start(guess(n).bind((Ipv4Addr::LOCALHOST, 0))).unwrap();
+    let nodes: Vec<_> = (0..20).map(start).collect();
+    let answered =
+        || nodes.iter().filter(|it| it.status().phase.to_string().contains("is wrong")).count();
+    wait_until(|| answered() >= 6);
+    assert!(started.elapsed().as_secs() >= 10);
 }
 
 #[test]

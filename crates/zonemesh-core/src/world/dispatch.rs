@@ -8,8 +8,8 @@ use super::company::Ties;
 use super::post::{Errand, Journey, Locate};
 use super::vault::VaultChange;
 use super::{
-    Being, CellId, CompanyOf, EntityId, Game, Item, ItemOf, Outcome, Parcel, SeatNo, SeatOf,
-    SpaceId, Whereabouts, World, ZoneId,
+    Being, CellId, CompanyOf, EntityId, Game, Item, ItemOf, Outcome, SeatNo, SeatOf, SpaceId,
+    Whereabouts, World, ZoneId,
 };
 use crate::Replicated;
 use crate::codec::Blob;
@@ -255,10 +255,7 @@ impl<G: Game> Dispatch<'_, G> {
         let tick = self.world.tick();
         let Some(post) = &mut self.world.ledger.post else { return };
         for (zone, items) in std::mem::take(&mut self.outcome.exports) {
-            let number = post.sent.entry(zone).or_default();
-            *number += 1;
-            let items = Blob::of::<Vec<ItemOf<G>>>(&items);
-            post.outbox.insert((zone, *number), Parcel { tick, items });
+            post.add_parcel(zone, tick, Blob::of::<Vec<ItemOf<G>>>(&items));
         }
     }
 }

@@ -49,16 +49,32 @@ impl Post {
     }
 
     pub fn is_jammed(&self, zone: ZoneId) -> bool {
-        self.parcels_for(zone, 0).map(|(_, parcel)| parcel.items.len()).sum::<usize>()
-            > MAX_OUTBOX_BYTES
+        let mut waiting = self.outbox.range((zone, 0)..=(zone, u64::MAX)).map(|(_, it)| it);
+        let (first, last) = (waiting.next(), waiting.next_back());
+        first.is_some_and(|first| last.unwrap_or(first).end() - first.start > MAX_OUTBOX_BYTES)
+    }
+
+    pub fn add_parcel(&mut self, zone: ZoneId, tick: TickNo, items: Blob) {
+        let number = self.sent.entry(zone).or_default();
+        let start = self.outbox.get(&(zone, *number)).map_or(0, Parcel::end);
+        *number += 1;
+        self.outbox.insert((zone, *number), Parcel { tick, start, items });
     }
 }
 
 #[derive(Clone, Replicated)]
 pub(crate) struct Parcel {
     pub tick: TickNo,
+    /// Where it would start if those in the outbox lay end to end, which saves adding them up.
+    start: usize,
     /// A list of [`Item`].
     pub items: Blob,
+}
+
+impl Parcel {
+    fn end(&self) -> usize {
+        self.start + self.items.len()
+    }
 }
 
 pub(crate) type ItemOf<G> = Item<

@@ -21,8 +21,8 @@ use crate::codec::{BitReader, Decoded};
 use crate::planted::Bug;
 use crate::save::Snapshot;
 use crate::world::{
-    Crossing, EntityId, Epoch, Fate, Game, NodeId, Outcome, SeatOf, Step, TickNo, Tidings,
-    Whereabouts, World, ZoneId,
+    Atlas, CellId, Crossing, EntityId, Epoch, Fate, Game, NodeId, Outcome, SeatOf, SpaceId, Step,
+    TickNo, Tidings, Whereabouts, World, ZoneId, ticks_in,
 };
 use ghosts::Ghosts;
 use halo::Halo;
@@ -35,6 +35,8 @@ use trail::Trail;
 /// A set of zones is one word.
 pub(crate) const MAX_ZONES: u16 = 128;
 type Zones = u128;
+/// Players in cells that are given away get this long to connect to the taker.
+const NOTICE: std::time::Duration = crate::time::ms(600);
 
 fn bit(zone: ZoneId) -> Zones {
     1_u128.unbounded_shl(zone.0.into())
@@ -58,6 +60,8 @@ pub(crate) struct Border<G: Game> {
     standing: Option<Standing>,
     /// The checkpoint for a cut, and the tick that must be confirmed before it counts.
     checkpoint: Option<(TickNo, u64, Snapshot<G>)>,
+    /// The atlas before the last change, and until when the cells that it has moved stay.
+    former: Option<(Atlas, TickNo)>,
     is_alone: bool,
     /// Until then, an avatar that can't be found may be in the store.
     pub knows_shelf: bool,
@@ -89,6 +93,7 @@ impl<G: Game> Border<G> {
             unconfirmed,
             standing: None,
             checkpoint: None,
+            former: None,
             is_alone: true,
             knows_shelf: world.post().is_some_and(|post| post.me != ZoneId::FIRST),
             tidings,
@@ -163,6 +168,11 @@ impl<G: Game> Border<G> {
         }
         self.ghosts.expire(world, &self.links, G::TICK_HZ.into());
         let mut tidings = std::mem::take(&mut self.tidings);
+        if let Some((old, _)) =
+            world.atlas().zip(tidings.atlas.as_ref()).filter(|(old, new)| new.version > old.version)
+        {
+            self.former.get_or_insert_with(|| (old.clone(), coming + ticks_in::<G>(NOTICE)));
+        }
         tidings.sightings = self.ghosts.take_sightings(&self.links);
         if world.post().is_some_and(|post| tidings.cut > post.cut) {
             // Until the tick that notes the cut is safe, a successor might pass it by.
@@ -236,10 +246,13 @@ impl<G: Game> Border<G> {
         }
 
         let atlas = world.atlas().map(|atlas| atlas.version);
+        let me = world.post().map_or(ZoneId::FIRST, |post| post.me);
+        self.former.take_if(|(_, until)| tick >= *until);
         let is_ready = |zone, space, cell| {
             let link = self.links.get(&zone).filter(|link| !link.is_lagging());
             let wants = link.and_then(|link| link.wants.as_ref());
             wants.is_some_and(|wants| Some(wants.atlas) == atlas && wants.has_cell(space, cell))
+                && !self.has_just_moved(me, (space, cell), zone)
         };
         let crossing = Crossing { locate: &|id| self.locate(id), is_ready: &is_ready, acked_event };
         let departures = world.dispatch(outcome, &crossing);
@@ -256,6 +269,10 @@ impl<G: Game> Border<G> {
         self.seats_sent += departures.seats.len() as u64;
         self.leaving.extend(departures.seats.iter().map(|(seat, _)| (seat.player, tick)));
         departures.seats
+    }
+
+    fn has_just_moved(&self, me: ZoneId, (space, cell): (SpaceId, CellId), to: ZoneId) -> bool {
+        self.former.as_ref().is_some_and(|(atlas, _)| atlas.division(space, me).zone_of(cell) != to)
     }
 
     fn note_standing(&mut self, world: &World<G>) {

@@ -1,5 +1,6 @@
 //! A server's task: it feeds the protocol with the clock, the sockets and the store's replies.
 
+use super::logins::Logins;
 use super::{Serving, Shared};
 use crate::identity::Identity;
 use crate::inbox::{Inbound, Inbox, Inlet};
@@ -11,7 +12,7 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 use tokio::sync::mpsc;
-use zonemesh_core::hosting::fleet::{self, Config, Loaded, Reply};
+use zonemesh_core::hosting::fleet::{self, Config, Errand, Loaded, Reply};
 use zonemesh_core::hosting::party::is_door;
 use zonemesh_core::hosting::{Contact, Endpoint};
 use zonemesh_core::{Game, NodeId, Time};
@@ -29,6 +30,7 @@ pub(super) struct Driver<G: Game> {
     server: fleet::Server<G>,
     pump: Pump,
     clerk: Clerk<G>,
+    logins: Logins,
     replies: mpsc::UnboundedReceiver<Reply<G>>,
     /// Ends when the store has been closed.
     closed: tokio::sync::oneshot::Receiver<()>,
@@ -142,6 +144,7 @@ impl<G: Game> Driver<G> {
                 server,
                 pump,
                 clerk,
+                logins: Logins::default(),
                 replies,
                 closed,
                 public,
@@ -182,7 +185,7 @@ impl<G: Game> Driver<G> {
                     Order::Drain => self.server.drain(self.pump.now()),
                     Order::Abandon => return,
                 },
-                Some(reply) = self.replies.recv() => self.server.handle_reply(self.pump.now(), reply),
+                Some(reply) = self.replies.recv() => self.take_reply(reply),
                 () = self.pump.wait(self.server.deadline()) => {}
             }
             self.step();
@@ -194,6 +197,13 @@ impl<G: Game> Driver<G> {
         _ = tokio::time::timeout(Duration::from_secs(2), self.closed).await;
         drop(self.identity);
         self.shared.lock().report = report;
+    }
+
+    fn take_reply(&mut self, reply: Reply<G>) {
+        if let Reply::Login(node, outcome) = &reply {
+            self.logins.end(&self.pump.transport, *node, matches!(outcome, Ok(Err(_))));
+        }
+        self.server.handle_reply(self.pump.now(), reply);
     }
 
     fn step(&mut self) {
@@ -211,7 +221,16 @@ impl<G: Game> Driver<G> {
         }
         while self.pump.act(&mut self.server).is_some() {}
         self.pump.send(&mut self.server);
-        std::iter::from_fn(|| self.server.poll_errand()).for_each(|errand| self.clerk.send(errand));
+        while let Some(errand) = self.server.poll_errand() {
+            match errand {
+                Errand::Login(node, ref given)
+                    if !self.logins.begin(&self.pump.transport, node, given) =>
+                {
+                    self.server.handle_reply(now, Reply::Login(node, Err("it must wait".into())));
+                }
+                errand => self.clerk.send(errand),
+            }
+        }
         self.tick_times.extend(has_ticked.then(|| self.pump.now() - due));
     }
 

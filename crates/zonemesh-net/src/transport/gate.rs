@@ -12,7 +12,7 @@ const MAX_FROM_ONE: usize = 64;
 const CROWDED: usize = 32;
 
 /// A relay doesn't say where a node is, so all that come by one are one source.
-pub(super) type Origin = Option<Source>;
+pub(crate) type Origin = Option<Source>;
 
 #[derive(Default)]
 struct Ledger {

@@ -60,6 +60,28 @@ fn gifts_wait_for_a_player_who_is_away_through_a_restart_of_every_server() -> Ou
 }
 
 #[test]
+fn no_gift_is_lost_whenever_its_player_returns_relative_to_a_checkpoint() -> Outcome {
+    let (mut fleet, [_]) = fleet(6);
+    let [giver, taker] = [0.0, 9.0].map(|m| join(&mut fleet, Vec2::splat(m)));
+    let (ids, saves) =
+        ([giver, taker].map(|it| me(&fleet, it)), |fleet: &Fleet| fleet.saved().unwrap().tick());
+    for wait in (1880..2000).step_by(2) {
+        leave(&mut fleet, taker)?;
+        for _ in 0..2 {
+            let last = saves(&fleet);
+            fleet.run_until(ms(3000), |fleet| saves(fleet) > last)?;
+        }
+        order(&mut fleet, giver, Order::Give(ids[1]));
+        fleet.run_for(ms(wait))?;
+        come_back(&mut fleet, taker)?;
+        assert_eq!(avatar(&fleet, taker).gold, PURSE + 1, "after {wait} ms");
+        order(&mut fleet, taker, Order::Give(ids[0]));
+        fleet.run_for(ms(300))?;
+    }
+    Ok(())
+}
+
+#[test]
 fn an_item_put_in_a_chest_just_before_a_change_of_server_or_a_reconnect_is_one_item() -> Outcome {
     for (seed, wait) in (0..).zip((0..200).step_by(20)) {
         let (mut fleet, [_, _, _]) = fleet(seed);

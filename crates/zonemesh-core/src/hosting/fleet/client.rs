@@ -32,6 +32,8 @@ const FAREWELL: Duration = ms(1000);
 const REVIEW: Duration = ms(50);
 /// While frames come, little needs doing.
 const CALM_REVIEW: Duration = ms(500);
+/// Those farther back knock seldom, since there may be thousands.
+const FRONT_OF_QUEUE: u32 = 16;
 const SHUN_GATEWAY: Duration = ms(3000);
 
 /// One player's end of a fleet.
@@ -134,12 +136,13 @@ impl<G: Game> Client<G> {
                 let is_same_world =
                     self.generation.replace(pass.generation) == Some(pass.generation);
                 self.player.begin_anew(is_same_world);
-                (self.pass, self.place) = (Some(pass), None);
+                (self.pass, self.place, self.queued) = (Some(pass), None, None);
                 self.servers.hurry(from);
             }
             Answer::Refused(refusal) => self.fail(Failure::Refused(refusal)),
             Answer::Wait(place) => self.queued = place.or(self.queued),
-            Answer::Ask(contact) => self.servers.refer(now, &contact),
+            Answer::Ask(address) if self.queued.is_some() => self.servers.want(now, &address),
+            Answer::Ask(address) => self.servers.refer(now, &address),
             Answer::Here(directions) if self.leaving_since.is_none() => {
                 self.follow(now, from, directions)
             }
@@ -197,7 +200,8 @@ impl<G: Game> Client<G> {
             self.servers.want_any(now);
         }
         let is_urgent = is_lost || self.leaving_since.is_some();
-        for server in self.servers.take_due(now, is_urgent, &mut self.actions) {
+        let is_patient = self.queued > Some(FRONT_OF_QUEUE) && self.leaving_since.is_none();
+        for server in self.servers.take_due(now, (is_urgent, is_patient), &mut self.actions) {
             self.knock(server, is_lost);
         }
         self.choose_gateway(now);
@@ -224,9 +228,10 @@ impl<G: Game> Client<G> {
             self.gateway_shunned_until = now + SHUN_GATEWAY;
         }
         let offered = self.place.as_ref().and_then(|(_, directions)| directions.gateway.as_ref());
-        let choice = offered.filter(|_| now >= self.gateway_shunned_until).and_then(|gateway| {
-            let round_trip = self.servers.round_trip(gateway.node)?;
-            Some(Choice { gateway: gateway.node, round_trip, listens: false })
+        let choice = offered.filter(|_| now >= self.gateway_shunned_until).and_then(|address| {
+            let gateway = address.contact.node;
+            let round_trip = self.servers.round_trip(gateway)?;
+            Some(Choice { gateway, round_trip, listens: false })
         });
         self.player.use_gateway(now, choice);
     }
@@ -254,7 +259,7 @@ impl<G: Game> Client<G> {
             status.epoch = directions.lineage.reign().epoch.0;
             status.owner = Some(member(*server));
             status.standbys =
-                directions.standbys.iter().map(|contact| member(contact.node)).collect();
+                directions.standbys.iter().map(|address| member(address.contact.node)).collect();
             status.players = directions.players as usize;
         }
         self.set_status(status);

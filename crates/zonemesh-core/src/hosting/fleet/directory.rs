@@ -87,8 +87,9 @@ pub struct Directory {
 #[derive(Clone, Debug)]
 #[allow(missing_docs)]
 pub enum Petition {
-    /// Joins the fleet, in place of any earlier run with the same key.
-    Enrol(Box<Enrolment>),
+    /// Joins the fleet, in place of any earlier run with the same key, and of the servers whose
+    /// beats have stood at these numbers for longer than the lease.
+    Enrol(Box<Enrolment>, Vec<(Host, u64)>),
     /// Shows that the server lives, and where.
     Renew(Contact, Option<String>),
     /// Removes a server whose beat has stood still for longer than the lease.
@@ -181,14 +182,15 @@ impl Directory {
     /// Carries out a petition. Even one that is denied shows that its server lives, so the
     /// directory must be written back either way.
     pub fn apply(&mut self, by: Host, petition: &Petition) -> Result<(), Denial> {
-        if let Petition::Enrol(enrolment) = petition {
+        if let Petition::Enrol(enrolment, dead) = petition {
+            self.servers.retain(|server| !dead.contains(&(server.host(), server.beat)));
             self.enrol(enrolment)?;
         }
         let server = self.servers.iter_mut().find(|server| server.host() == by);
         let server = server.ok_or(Denial::Outdated)?;
         server.beat += 1;
         match *petition {
-            Petition::Enrol(_) => {}
+            Petition::Enrol(..) => {}
             Petition::Renew(ref contact, ref door) => {
                 (server.contact.addrs, server.door) = (contact.addrs.clone(), door.clone());
             }

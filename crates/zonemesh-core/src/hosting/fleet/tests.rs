@@ -47,14 +47,8 @@ fn contact(key: u8) -> Contact {
 
 fn enrol<G: Game>(key: u8) -> Petition {
     let (contact, session, build) = (contact(key), key.into(), Signature::of::<G>());
-    Petition::Enrol(Box::new(Enrolment {
-        contact,
-        session,
-        beat: 0,
-        capacity: 9,
-        door: None,
-        build,
-    }))
+    let enrolment = Enrolment { contact, session, beat: 0, capacity: 9, door: None, build };
+    Petition::Enrol(Box::new(enrolment), Vec::new())
 }
 
 /// Server 1 owns the first zone, and 2 and 3 stand by.
@@ -154,7 +148,14 @@ struct Pair {
 }
 
 impl Pair {
-    fn new() -> Self {
+    fn playing() -> Self {
+        let mut pair = Self::new(Directory::default());
+        pair.run(1000);
+        assert_eq!(pair.client.status().phase, Phase::Playing);
+        pair
+    }
+
+    fn new(directory: Directory) -> Self {
         let (now, [secret, servers_secret]) =
             (Time::START, [1, 2].map(|n| Secret::from_bytes([n; 16])));
         let (me, seed, strategy, loaded) = (contact(1), [1; 32], Strategy::Auto, Some(None));
@@ -172,10 +173,7 @@ impl Pair {
         let (server, player) =
             (Server::new(now, config), (Profile::default(), &Credentials::Device));
         let client = Client::new(now, (node(9), [9; 32]), &server.ticket(), player);
-        let mut pair = Self { now, directory: Directory::default(), server, client };
-        pair.run(1000);
-        assert_eq!(pair.client.status().phase, Phase::Playing);
-        pair
+        Self { now, directory, server, client }
     }
 
     fn run(&mut self, milliseconds: u64) {
@@ -204,6 +202,7 @@ impl Pair {
             }
             Errand::Login(id, _) => Reply::Login(id, Ok(Ok(Account { id, login: 0, name: None }))),
             Errand::Fetch(epoch, account) => Reply::Fetch(epoch, account, Ok(Default::default())),
+            Errand::Load => Reply::Load(Ok(Ok(Box::new(None)))),
             _ => return None,
         })
     }
@@ -250,7 +249,7 @@ fn pretences(lineage: &Lineage) -> Vec<Vec<u8>> {
 
 #[test]
 fn neither_a_player_nor_a_stranger_can_pose_as_a_server() {
-    let mut pair = Pair::new();
+    let mut pair = Pair::playing();
     let lineage = pair.server.owners().next().unwrap().1.lineage().clone();
     for pretence in pretences(&lineage) {
         assert!([9, 8].iter().all(|&key| pair.answers(node(key), &pretence).is_empty()));
@@ -260,17 +259,19 @@ fn neither_a_player_nor_a_stranger_can_pose_as_a_server() {
 
 #[test]
 fn a_made_up_pass_is_turned_down_and_nothing_is_remembered_of_its_sender() {
-    let (mut pair, account) = (Pair::new(), Account { id: node(9), login: u64::MAX, name: None });
-    let ground = Ground::Pass(Pass { generation: 1, account, mac: [0; 16] });
+    let (mut pair, account) =
+        (Pair::playing(), Account { id: node(9), login: u64::MAX, name: None });
+    let ground =
+        Ground::Pass(Pass { generation: u32::MAX, accounts_version: 0, account, mac: [0; 16] });
     let knock = Word::Knock(Knock { session: 7, ground, is_lost: true, zone: ZoneId::FIRST });
     assert_eq!(pair.answers(node(8), &bytes(&knock)), [bytes(&Word::Answer(7, Answer::Expired))]);
-    assert!(!pair.server.knows(node(8)));
+    assert!(!pair.server.knows(node(8)) && pair.server.poll_errand().is_none());
     pair.assert_undisturbed();
 }
 
 #[test]
 fn noise_from_a_stranger_changes_nothing() {
-    let (mut pair, mut random) = (Pair::new(), Random::new(1));
+    let (mut pair, mut random) = (Pair::playing(), Random::new(1));
     let seeds = pretences(&pair.server.owners().next().unwrap().1.lineage().clone());
     for seed in seeds.iter().cycle().take(50_000) {
         let mut noise = seed.clone();
@@ -282,4 +283,31 @@ fn noise_from_a_stranger_changes_nothing() {
         pair.answers(node(8), &noise);
     }
     pair.assert_undisturbed();
+}
+
+#[test]
+fn servers_of_another_build_that_died_without_resigning_keep_a_new_one_out_only_for_the_lease() {
+    let mut directory = Directory::default();
+    directory.apply(host(5), &enrol::<Void<30>>(5)).unwrap();
+    let mut pair = Pair::new(directory);
+    pair.run(60_000);
+    assert_eq!(pair.server.phase(pair.now), ServerPhase::Waiting);
+    pair.run(4000);
+    pair.assert_undisturbed();
+}
+
+#[test]
+fn a_flood_of_joins_gets_at_most_one_more_view_in_a_tick() {
+    let mut pair = Pair::playing();
+    let (session, reign) = {
+        let (_, owner) = pair.server.owners().next().unwrap();
+        (owner.world().seats().next().unwrap().session, owner.lineage().clone())
+    };
+    let (mut player, mut joins) =
+        (crate::zone::Player::<Void>::new(session, Profile::default()), Outbox::default());
+    for _ in 0..100 {
+        player.follow(pair.now, node(1), reign.clone());
+        player.advance(pair.now, &mut joins);
+    }
+    assert_eq!(joins.iter().flat_map(|(_, join)| pair.answers(node(9), join)).count(), 1);
 }

@@ -77,6 +77,8 @@ pub(super) enum Ground {
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Pass {
     pub generation: u32,
+    /// The directory's, from before the account was looked up.
+    pub accounts_version: u64,
     pub account: Account,
     /// Under a secret that only servers have.
     pub mac: [u8; 16],
@@ -96,10 +98,17 @@ pub(super) enum Answer {
     /// The player's place in the queue, if it is in one.
     Wait(Option<u32>),
     /// Knock there.
-    Ask(Contact),
+    Ask(Address),
     /// Join this server.
     Here(Directions),
     Farewell,
+}
+
+/// Where a server is, and a few bits of its session. A connection to an earlier run is dead.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Address {
+    pub contact: Contact,
+    pub run: u16,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -110,10 +119,10 @@ pub(super) struct Directions {
     pub crossings: u64,
     pub login: u64,
     pub players: u32,
-    pub standbys: Vec<Contact>,
+    pub standbys: Vec<Address>,
     /// The owners of zones that the player is close to.
-    pub neighbours: Vec<Contact>,
-    pub gateway: Option<Contact>,
+    pub neighbours: Vec<Address>,
+    pub gateway: Option<Address>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

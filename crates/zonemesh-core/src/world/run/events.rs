@@ -92,8 +92,17 @@ impl<G: Game> Run<'_, G> {
         };
         let is_for_all = matches!(scope, Scope::To(Audience::Everyone))
             && (origin.is_none() || !self.ledger.seats().any(|(_, seat)| has_heard(seat)));
-        let hearers = self.ledger.seats().filter(|&at| !has_heard(at.1) && self.hears(scope, at));
-        let seats: Option<Vec<_>> = (!is_for_all).then(|| hearers.map(|(no, _)| no.0).collect());
+        let hearer = |at @ (no, seat): (SeatNo, &SeatOf<G>)| {
+            (!has_heard(seat) && self.hears(scope, at)).then_some(no.0)
+        };
+        let seats: Option<Vec<_>> = (!is_for_all).then(|| match scope {
+            Scope::To(Audience::Player(id)) => self
+                .seat_of(id)
+                .and_then(|no| hearer((no, self.ledger.seat(no)?)))
+                .into_iter()
+                .collect(),
+            _ => self.ledger.seats().filter_map(hearer).collect(),
+        });
         if origin.is_some() || seats.as_ref().is_none_or(|seats| !seats.is_empty()) {
             event.round(Format::Exact);
             self.ledger.last_event += 1;

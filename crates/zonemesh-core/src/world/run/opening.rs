@@ -7,7 +7,7 @@ use crate::planted::Bug;
 use crate::world::ledger::Mail;
 use crate::world::memory::event_life;
 use crate::world::post::Locate;
-use crate::world::vault::{MAX_WAITING, VaultChange};
+use crate::world::vault::{MAX_WAITING, VaultChange, mail_of};
 use crate::world::{
     Fetched, Game, Item, ItemOf, Rules, SpaceId, TickNo, Tidings, Whereabouts, World, ZoneId,
 };
@@ -134,6 +134,9 @@ impl<G: Game> World<G> {
         }
         let changes = &mut self.ledger.vault_changes;
         changes.push(VaultChange::Take(account));
+        // A checkpoint that is written after the rows were read must not clear the rest away.
+        let held = kept.iter().flat_map(|kept| self.memory.vault.mail.range(mail_of(kept.avatar)));
+        changes.extend(held.map(|(&key, (_, mail))| VaultChange::Hold(key, mail.clone())));
         changes.extend(kept.map(|kept| VaultChange::Keep(account, kept)));
         changes.extend(mail.into_iter().map(|(key, mail)| VaultChange::Hold(key, mail)));
     }

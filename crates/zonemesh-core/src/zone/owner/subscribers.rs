@@ -19,6 +19,7 @@ use crate::zone::wire::{Application, MAX_JOIN_PARTS, Message, Relayed, Request};
 use crate::zone::{Border, Outbox, Voucher};
 use hashbrown::HashTable;
 use rustc_hash::FxBuildHasher;
+use std::collections::BTreeSet;
 use std::hash::BuildHasher;
 use std::time::Duration;
 
@@ -40,6 +41,8 @@ pub(super) struct Subscribers<G: Game> {
     followers: Vec<usize>,
     last_heard: usize,
     news: Vec<News<G::Entity>>,
+    /// Those who have been given a view since the last tick, which they get only once.
+    served: BTreeSet<NodeId>,
     press: Press,
     pub trunks: Trunks<G>,
 }
@@ -47,7 +50,8 @@ pub(super) struct Subscribers<G: Game> {
 impl<G: Game> Subscribers<G> {
     pub fn new(max_players: usize) -> Self {
         let (all, places, order, followers, last_heard, news, press, trunks) = Default::default();
-        Self { max_players, all, places, order, followers, last_heard, news, press, trunks }
+        let served = BTreeSet::new();
+        Self { max_players, all, places, order, followers, last_heard, news, served, press, trunks }
     }
 
     pub fn seated(&self) -> impl Iterator<Item = (NodeId, Time)> {
@@ -290,7 +294,7 @@ impl<G: Game> Subscribers<G> {
         shown: (&World<G>, TickNo, Option<&Border<G>>),
         out: &mut Outbox,
     ) {
-        if let Some(place) = self.place_of(player) {
+        if let Some(place) = self.place_of(player).filter(|_| self.served.insert(player)) {
             self.all[place].serve(now, shown, &mut self.press, None, out);
         }
     }
@@ -304,6 +308,7 @@ impl<G: Game> Subscribers<G> {
         out: &mut Outbox,
     ) {
         let recently = now - FORGET_AFTER;
+        self.served.clear();
         self.retain(|subscriber| match subscriber.stage {
             Stage::Seated(no, _) => {
                 world.ledger.seat(no).is_some_and(|seat| seat.player == subscriber.node)

@@ -1,6 +1,7 @@
 //! The servers that a player knows of: which it keeps connections to, and when it knocks at each.
 
 use crate::Time;
+use crate::hosting::fleet::words::Address;
 use crate::hosting::{Action, Contact};
 use crate::time::ms;
 use crate::world::NodeId;
@@ -22,6 +23,7 @@ const REDIAL: Duration = ms(1200);
 
 struct Known {
     contact: Contact,
+    run: Option<u16>,
     wanted_at: Time,
     is_dialled: bool,
     knocked_at: Time,
@@ -40,7 +42,7 @@ pub(super) struct Servers {
 impl Servers {
     pub fn new(contacts: &[Contact]) -> Self {
         let mut servers = Self { known: BTreeMap::new(), were_urgent: false };
-        contacts.iter().for_each(|contact| servers.want(Time::LONG_AGO, contact));
+        contacts.iter().for_each(|contact| _ = servers.add(Time::LONG_AGO, contact));
         servers
     }
 
@@ -59,13 +61,21 @@ impl Servers {
         known.into_iter().take(count).map(|known| known.contact.clone()).collect()
     }
 
-    pub fn want(&mut self, now: Time, contact: &Contact) {
+    pub fn want(&mut self, now: Time, address: &Address) {
+        let known = self.add(now, &address.contact);
+        if known.run.replace(address.run).is_some_and(|run| run != address.run) {
+            (known.is_dialled, known.knocked_at) = (false, Time::LONG_AGO);
+        }
+    }
+
+    fn add(&mut self, now: Time, contact: &Contact) -> &mut Known {
         if self.known.len() >= MAX_KNOWN && !self.known.contains_key(&contact.node) {
             let stalest = self.known.values().min_by_key(|known| known.wanted_at);
             stalest.map(|known| known.contact.node).inspect(|node| _ = self.known.remove(node));
         }
         let known = self.known.entry(contact.node).or_insert_with(|| Known {
             contact: contact.clone(),
+            run: None,
             wanted_at: now,
             is_dialled: false,
             knocked_at: Time::LONG_AGO,
@@ -81,6 +91,7 @@ impl Servers {
             }
         }
         known.wanted_at = now;
+        known
     }
 
     pub fn keep(&mut self, now: Time, node: NodeId) {
@@ -107,8 +118,8 @@ impl Servers {
         self.known.get_mut(&node).into_iter().for_each(|known| known.knocked_at = Time::LONG_AGO);
     }
 
-    pub fn refer(&mut self, now: Time, contact: &Contact) {
-        self.want(now, contact);
+    pub fn refer(&mut self, now: Time, address @ Address { contact, .. }: &Address) {
+        self.want(now, address);
         // Two servers that each point to the other must not keep the player spinning.
         if self.known.get(&contact.node).is_some_and(|known| {
             now - known.knocked_at >= if self.were_urgent { KNOCK_AGAIN } else { LEAST_GAP }
@@ -129,7 +140,7 @@ impl Servers {
     pub fn take_due(
         &mut self,
         now: Time,
-        is_urgent: bool,
+        (is_urgent, is_patient): (bool, bool),
         actions: &mut VecDeque<Action>,
     ) -> Vec<NodeId> {
         self.were_urgent = is_urgent;
@@ -148,7 +159,7 @@ impl Servers {
                 (known.is_dialled, known.unanswered_since, known.round_trip) =
                     (true, Some(now), None);
             }
-            let is_eager = is_urgent || known.unanswered_since.is_some();
+            let is_eager = (is_urgent && !is_patient) || known.unanswered_since.is_some();
             if now - known.knocked_at >= if is_eager { KNOCK_AGAIN } else { KNOCK_EVERY } {
                 known.knocked_at = now;
                 known.unanswered_since.get_or_insert(now);

@@ -5,7 +5,6 @@
 
 use super::{Server, ServerNotice};
 use crate::Time;
-use crate::hosting::Action;
 use crate::hosting::fleet::words::{Answer, LOGIN_PART_BYTES, Pass};
 use crate::hosting::fleet::{Account, Credentials, Errand, Shelved};
 use crate::save::Save;
@@ -30,7 +29,8 @@ struct Applicant {
 
 enum Stage {
     Collecting(Vec<Option<Vec<u8>>>),
-    Checking,
+    /// With the directory's version of the accounts when that began.
+    Checking(u64),
     Passed(Pass),
     Refused(Refusal),
 }
@@ -59,7 +59,7 @@ impl Admission {
     }
 
     pub fn is_checking(&self, node: NodeId) -> bool {
-        self.applicants.get(&node).is_some_and(|a| matches!(a.stage, Stage::Checking))
+        self.applicants.get(&node).is_some_and(|a| matches!(a.stage, Stage::Checking(_)))
     }
 
     pub fn withdraw(&mut self, account: NodeId) -> bool {
@@ -80,11 +80,11 @@ impl<G: Game> Server<G> {
         let applicants = &mut office.admission.applicants;
         applicants
             .extract_if(node..=node, |_, old| {
-                old.session != session && !matches!(old.stage, Stage::Checking)
+                old.session != session && !matches!(old.stage, Stage::Checking(_))
             })
             .for_each(drop);
         if applicants.len() >= MAX_APPLICANTS && !applicants.contains_key(&node) {
-            let idle = applicants.iter().filter(|(_, a)| !matches!(a.stage, Stage::Checking));
+            let idle = applicants.iter().filter(|(_, a)| !matches!(a.stage, Stage::Checking(_)));
             let Some(idlest) = idle.min_by_key(|(_, a)| a.heard).map(|(&node, _)| node) else {
                 return Answer::Wait(None);
             };
@@ -95,7 +95,7 @@ impl<G: Game> Server<G> {
         applicant.heard = now;
         match &applicant.stage {
             Stage::Collecting(_) => Answer::LogIn,
-            Stage::Checking => Answer::Wait(None),
+            Stage::Checking(_) => Answer::Wait(None),
             Stage::Passed(pass) => Answer::Pass(pass.clone()),
             Stage::Refused(refusal) => Answer::Refused(refusal.clone()),
         }
@@ -119,7 +119,7 @@ impl<G: Game> Server<G> {
         if let Some(credentials) =
             whole.and_then(|whole| postcard::from_bytes(&whole.concat()).ok())
         {
-            *stage = Stage::Checking;
+            *stage = Stage::Checking(self.arbiter.directory.accounts_version);
             self.errands.push_back(Errand::Login(node, credentials));
         }
     }
@@ -132,11 +132,10 @@ impl<G: Game> Server<G> {
     ) {
         let applicant =
             self.office.as_ref().and_then(|office| office.admission.applicants.get(&node));
-        let Some(caller) =
-            applicant.filter(|a| matches!(a.stage, Stage::Checking)).map(|a| (node, a.session))
-        else {
+        let Some(&Applicant { session, stage: Stage::Checking(version), .. }) = applicant else {
             return;
         };
+        let caller = (node, session);
         let stage = match outcome {
             Ok(Ok(account)) => {
                 // Epochs only rise, so this is above any that an earlier owner has given.
@@ -148,7 +147,7 @@ impl<G: Game> Server<G> {
                     account: account.id,
                     name: account.name.clone(),
                 });
-                Stage::Passed(self.issue_pass(caller, account))
+                Stage::Passed(self.issue_pass(caller, account, version))
             }
             Ok(Err(refusal)) => {
                 self.notices
@@ -164,19 +163,19 @@ impl<G: Game> Server<G> {
             let place = admission.newcomers.get(&id).map_or(Some(0), |earlier| earlier.place);
             admission.newcomers.insert(id, Newcomer { login, heard: now, place });
         }
-        let (is_answered, is_wrong) =
-            (!matches!(stage, Stage::Collecting(_)), matches!(stage, Stage::Refused(_)));
+        let is_answered = !matches!(stage, Stage::Collecting(_));
         admission.applicants.insert(node, Applicant { session: caller.1, heard: now, stage });
         if is_answered {
             let answer = self.invite(now, caller);
             self.answer(caller, answer);
         }
-        self.actions.extend(is_wrong.then_some(Action::Rebuff(node)));
     }
 
     /// What to tell a player who has a pass, and no seat at this server.
     pub(super) fn admit(&mut self, now: Time, caller: (NodeId, u64), account: &Account) -> Answer {
-        let (room, limit) = self.room(now);
+        let newcomer = self.office.as_ref().and_then(|it| it.admission.newcomers.get(&account.id));
+        let is_new = newcomer.is_some_and(|newcomer| newcomer.place == Some(0));
+        let (room, limit) = if is_new { self.room(now) } else { (0, 0) };
         let Some((office, first)) = self.office.as_mut().zip(self.domains.get_mut(&ZoneId::FIRST))
         else {
             return self.referral(ZoneId::FIRST);
@@ -237,7 +236,7 @@ impl<G: Game> Server<G> {
             &mut office.admission;
         let (world, since) = (first.owner.world(), now - PATIENCE);
         let is_recent = |heard: Time| heard.max(self.awake_since) > since;
-        applicants.retain(|_, a| is_recent(a.heard) || matches!(a.stage, Stage::Checking));
+        applicants.retain(|_, a| is_recent(a.heard) || matches!(a.stage, Stage::Checking(_)));
         if !newcomers.is_empty() {
             for account in world.seats().map(|seat| seat.player) {
                 newcomers.remove(&account);

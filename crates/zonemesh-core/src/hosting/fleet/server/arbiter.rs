@@ -27,7 +27,8 @@ pub(super) struct Arbiter<G: Game> {
     /// The petition that is under way, and when it was made.
     pending: Option<(Petition, Time)>,
     retry_at: Time,
-    /// When the last petition that was answered was made.
+    /// When the last petition that was answered was made, and the last that found it enrolled.
+    read_at: Time,
     pub renewed_at: Time,
     /// The directory may be out of date.
     pub is_curious: bool,
@@ -47,6 +48,7 @@ impl<G: Game> Arbiter<G> {
             directory: Directory::default(),
             pending: None,
             retry_at: Time::LONG_AGO,
+            read_at: Time::LONG_AGO,
             renewed_at: Time::LONG_AGO,
             is_curious: false,
             is_enrolled: false,
@@ -59,6 +61,36 @@ impl<G: Game> Arbiter<G> {
 
     pub fn is_enrolled(&self) -> bool {
         self.is_enrolled
+    }
+
+    /// Unless it is enrolled: since when servers of another build have kept it out, in silence.
+    pub fn kept_out_since(&self) -> Option<Time> {
+        self.beats.values().map(|beat| beat.2).min().filter(|_| !self.is_enrolled)
+    }
+
+    fn dead(&self) -> impl Iterator<Item = (Host, u64)> {
+        let dead = self.beats.values().filter(|(.., since)| self.read_at - *since > EXPEL_AFTER);
+        dead.map(|&(host, beat, _)| (host, beat))
+    }
+
+    /// Takes in the beats of a directory that was asked for `made_at`. Returns whether one has risen.
+    fn note_beats(
+        &mut self,
+        (made_at, now): (Time, Time),
+        me: NodeId,
+        directory: &Directory,
+    ) -> bool {
+        let earlier = std::mem::take(&mut self.beats);
+        let was_blind = made_at - std::mem::replace(&mut self.read_at, made_at) > BLIND;
+        let mut has_risen = false;
+        for server in directory.servers.iter().filter(|server| server.contact.node != me) {
+            let (host, beat, old) = (server.host(), server.beat, earlier.get(&server.contact.node));
+            let same = old.filter(|old| (old.0, old.1) == (host, beat));
+            has_risen |= old.is_some() && same.is_none();
+            let since = same.filter(|_| !was_blind).map_or(now, |same| same.2);
+            self.beats.insert(host.node, (host, beat, since));
+        }
+        has_risen
     }
 }
 
@@ -79,14 +111,15 @@ impl<G: Game> Server<G> {
 
     fn next_petition(&mut self, now: Time) -> Option<Petition> {
         if !self.arbiter.is_enrolled {
-            return Some(Petition::Enrol(Box::new(Enrolment {
+            let enrolment = Enrolment {
                 contact: self.me.clone(),
                 session: self.session,
                 beat: 0,
                 capacity: self.capacity,
                 door: self.door_url.clone(),
                 build: self.signature.clone(),
-            })));
+            };
+            return Some(Petition::Enrol(Box::new(enrolment), self.arbiter.dead().collect()));
         }
         let is_due = self.arbiter.is_curious || now - self.arbiter.renewed_at >= RENEW_EVERY;
         (self.seizure(now).or_else(|| self.amendment()).or_else(|| self.forfeiture()))
@@ -112,10 +145,7 @@ impl<G: Game> Server<G> {
     }
 
     fn expulsion(&self) -> Option<Petition> {
-        let mut beats = self.arbiter.beats.values();
-        let &(host, beat, _) =
-            beats.find(|(.., since)| self.arbiter.renewed_at - *since > EXPEL_AFTER)?;
-        Some(Petition::Expel { host, beat })
+        self.arbiter.dead().next().map(|(host, beat)| Petition::Expel { host, beat })
     }
 
     /// A zone for each server that is there to run one.
@@ -147,25 +177,20 @@ impl<G: Game> Server<G> {
             (self.arbiter.retry_at, self.arbiter.is_curious) = (now + RETRY, true);
             return;
         };
+        let is_any_alive = self.arbiter.note_beats((made_at, now), self.me.node, &directory);
         match verdict {
+            // Those of the other build may all have died without resigning.
+            Err(Denial::Mismatch(_)) if !is_any_alive => {
+                return self.arbiter.retry_at = now + RETRY;
+            }
             Err(Denial::Outdated) => self.arbiter.retry_at = now + RETRY / 10,
-            Err(denial) if matches!(petition, Petition::Enrol(_)) => {
+            Err(denial) if matches!(petition, Petition::Enrol(..)) => {
                 return self.end(ServerPhase::Failed(ServerFailure::Refused(denial)));
             }
             _ => {}
         }
         if !directory.is_enrolled(self.host()) {
             return self.on_expelled(&directory);
-        }
-        if made_at - self.arbiter.renewed_at > BLIND {
-            self.arbiter.beats.clear();
-        }
-        let earlier = std::mem::take(&mut self.arbiter.beats);
-        for server in directory.servers.iter().filter(|server| server.contact.node != self.me.node)
-        {
-            let (host, beat) = (server.host(), server.beat);
-            let same = earlier.get(&host.node).filter(|old| (old.0, old.1) == (host, beat));
-            self.arbiter.beats.insert(host.node, same.copied().unwrap_or((host, beat, now)));
         }
         (self.arbiter.is_enrolled, self.arbiter.renewed_at) = (true, made_at);
         self.adopt(now, directory);
@@ -181,6 +206,7 @@ impl<G: Game> Server<G> {
         }
         self.notices.push_back(ServerNotice::Expelled);
         self.drop_zones();
+        self.arbiter.beats.clear();
         (self.session, self.arbiter.is_enrolled) = (self.draw_word(), false);
     }
 

@@ -6,7 +6,7 @@
 use super::Server;
 use crate::Time;
 use crate::hosting::fleet::Directory;
-use crate::hosting::fleet::words::{Pulse, Word};
+use crate::hosting::fleet::words::{Address, Pulse, Word};
 use crate::hosting::{Action, Contact};
 use crate::time::ms;
 use crate::world::{Game, NodeId};
@@ -72,9 +72,9 @@ impl Colleagues {
 }
 
 impl<G: Game> Server<G> {
-    pub(super) fn contact_of(&self, node: NodeId) -> Option<&Contact> {
-        let colleague = self.colleagues.all.get(&node).map(|colleague| &colleague.contact);
-        colleague.or((node == self.me.node).then_some(&self.me))
+    pub(super) fn address_of(&self, node: NodeId) -> Option<Address> {
+        let colleague = self.colleagues.all.get(&node)?;
+        Some(Address { contact: colleague.contact.clone(), run: colleague.session as u16 })
     }
 
     pub(super) fn work_ns(&self) -> u64 {

@@ -3,12 +3,11 @@
 
 use super::Server;
 use crate::Time;
+use crate::codec::short_hash;
 use crate::hosting::fleet::words::Word;
 use crate::time::ms;
 use crate::world::{Game, NodeId, ZoneId};
 use crate::zone::{Gateway, Lineage};
-use rustc_hash::FxBuildHasher;
-use std::hash::BuildHasher;
 use std::time::Duration;
 
 /// Help is called from this many players on, and sent home below half as many.
@@ -33,12 +32,12 @@ impl Crowd {
     /// A player keeps its gateway while others come and go.
     pub fn gateway_for(&self, player: NodeId) -> Option<NodeId> {
         let draw =
-            |gateway: &NodeId| FxBuildHasher.hash_one((player, *gateway, player)).swap_bytes();
+            |other: &NodeId| short_hash(blake3::keyed_hash(player.as_bytes(), other.as_bytes()));
         self.gateways
             .iter()
             .copied()
             .max_by_key(draw)
-            .filter(|_| usize::from(player.as_bytes()[0]) < self.share)
+            .filter(|_| draw(&player) % 256 < self.share as u64)
     }
 }
 

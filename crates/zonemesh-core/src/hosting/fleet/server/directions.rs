@@ -2,7 +2,6 @@
 
 use super::Server;
 use crate::Time;
-use crate::hosting::Contact;
 use crate::hosting::fleet::Account;
 use crate::hosting::fleet::words::{Answer, Directions};
 use crate::time::ms;
@@ -29,11 +28,8 @@ impl<G: Game> Server<G> {
 
     /// A referral to a zone's owner, unless that is this server.
     pub(super) fn referral(&self, zone: ZoneId) -> Answer {
-        let owner = self.owners.get(&zone).filter(|owner| owner.0 != self.me.node);
-        owner
-            .and_then(|owner| self.contact_of(owner.0))
-            .cloned()
-            .map_or(Answer::Wait(None), Answer::Ask)
+        let owner = self.owners.get(&zone).and_then(|owner| self.address_of(owner.0));
+        owner.map_or(Answer::Wait(None), Answer::Ask)
     }
 
     pub(super) fn refer(&mut self, account: NodeId, zone: ZoneId) {
@@ -67,8 +63,8 @@ impl<G: Game> Server<G> {
     /// Without a seat, it is for a player who is to be given one.
     pub(super) fn here(&self, zone: ZoneId, seat: Option<&SeatOf<G>>, login: u64) -> Answer {
         let Some(domain) = self.domains.get(&zone) else { return Answer::Wait(None) };
-        let contacts = |nodes: &[NodeId]| -> Vec<Contact> {
-            nodes.iter().filter_map(|&node| self.contact_of(node)).cloned().collect()
+        let contacts = |nodes: &[NodeId]| -> Vec<_> {
+            nodes.iter().filter_map(|&node| self.address_of(node)).collect()
         };
         let (standbys, neighbours, gateway) = self.circle(zone, seat);
         let others = self.colleagues.all.values().map(|colleague| colleague.pulse.players);
@@ -102,7 +98,8 @@ impl<G: Game> Server<G> {
             && let Some((at, division)) = cell.square().zip(world.division(cell.realm().space()))
         {
             let near = Rect::square(at, 1).grown(NEAR_CELLS);
-            for (_, other) in division.parts().filter(|(rect, _)| rect.overlap(near).is_some()) {
+            let others = division.parts().filter(|(rect, _)| rect.overlap(near).is_some());
+            for other in [division.zone_of(cell)].into_iter().chain(others.map(|part| part.1)) {
                 let owner = self.owners.get(&other).map(|owner| owner.0);
                 let is_new = |node: &NodeId| {
                     *node != self.me.node && !standbys.contains(node) && !neighbours.contains(node)

@@ -10,10 +10,12 @@ use crate::hosting::fleet::words::{Answer, Ground, Knock, Pass, Word};
 use crate::hosting::fleet::{Account, Errand};
 use crate::time::ms;
 use crate::world::{Game, NodeId, Refusal, ZoneId};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 const FORGET_AFTER: Duration = ms(10_000);
+/// A directory that is no older is taken to be current.
+const FRESH: Duration = ms(1500);
 const TIDY_EVERY: Duration = ms(1000);
 
 /// A node that has logged in.
@@ -35,6 +37,8 @@ pub(super) struct Door {
     /// By account.
     pub devices: BTreeMap<NodeId, NodeId>,
     pub needs_vetting: bool,
+    /// Accounts that have come with passes from before the last ban.
+    unvetted: BTreeSet<NodeId>,
     is_vetting: bool,
     tidy_at: Time,
     pub directions_at: Time,
@@ -45,6 +49,11 @@ impl Door {
     pub fn close_all(&mut self) {
         (self.callers, self.devices) = Default::default();
     }
+}
+
+fn signed_part(caller: (NodeId, u64), pass: &Pass) -> Vec<u8> {
+    let part = (caller, pass.generation, pass.accounts_version, &pass.account);
+    postcard::to_stdvec(&part).expect("a vector takes it")
 }
 
 impl<G: Game> Server<G> {
@@ -62,14 +71,14 @@ impl<G: Game> Server<G> {
         }
     }
 
-    fn pass_mac(&self, (node, session): (NodeId, u64), account: &Account) -> Vec<u8> {
-        postcard::to_stdvec(&(self.generation(), node, session, account))
-            .expect("a vector takes it")
-    }
-
-    pub(super) fn issue_pass(&self, caller: (NodeId, u64), account: Account) -> Pass {
-        let mac = self.pass_key.sign(&[&self.pass_mac(caller, &account)]);
-        Pass { generation: self.generation(), account, mac }
+    pub(super) fn issue_pass(
+        &self,
+        caller: (NodeId, u64),
+        account: Account,
+        accounts_version: u64,
+    ) -> Pass {
+        let pass = Pass { generation: self.generation(), accounts_version, account, mac: [0; 16] };
+        Pass { mac: self.pass_key.sign(&[&signed_part(caller, &pass)]), ..pass }
     }
 
     pub(super) fn on_knock(&mut self, now: Time, node: NodeId, knock: Knock) {
@@ -87,21 +96,22 @@ impl<G: Game> Server<G> {
                 Ok(()) => self.invite(now, caller),
                 Err(_) => Answer::Mismatch(self.signature.clone()),
             },
-            Ground::Pass(pass) if pass.generation > self.generation() => {
-                self.arbiter.is_curious = true;
-                Answer::Wait(None)
-            }
             Ground::Pass(pass)
-                if !self.pass_key.verifies(&[&self.pass_mac(caller, &pass.account)], &pass.mac) =>
+                if !self.pass_key.verifies(&[&signed_part(caller, &pass)], &pass.mac) =>
             {
                 Answer::Expired
             }
-            Ground::Pass(Pass { account, .. }) => {
-                match self.let_in(now, caller, &account, knock.zone) {
-                    Ok(()) => self.guide(now, caller, &account, knock.is_lost),
-                    Err(refusal) => Answer::Refused(refusal),
-                }
+            // A later generation is news, unless the store has been put back from a backup.
+            Ground::Pass(pass)
+                if pass.generation > self.generation() && now - self.arbiter.renewed_at > FRESH =>
+            {
+                Answer::Wait(None)
             }
+            Ground::Pass(pass) if pass.generation != self.generation() => Answer::Expired,
+            Ground::Pass(pass) => match self.let_in(now, caller, &pass, knock.zone) {
+                Ok(()) => self.guide(now, caller, &pass.account, knock.is_lost),
+                Err(refusal) => Answer::Refused(refusal),
+            },
         };
         self.answer(caller, answer);
     }
@@ -110,7 +120,7 @@ impl<G: Game> Server<G> {
         &mut self,
         now: Time,
         (node, session): (NodeId, u64),
-        account: &Account,
+        &Pass { ref account, accounts_version, .. }: &Pass,
         zone: ZoneId,
     ) -> Result<(), Refusal> {
         let Door { callers, devices, .. } = &mut self.door;
@@ -145,6 +155,9 @@ impl<G: Game> Server<G> {
                 .for_each(drop);
         }
         self.door.devices.insert(account.id, node);
+        if accounts_version < self.directory().accounts_version {
+            self.door.unvetted.insert(account.id);
+        }
         Ok(())
     }
 
@@ -191,14 +204,13 @@ impl<G: Game> Server<G> {
             door.devices.extract_if(account.id..=account.id, |_, at| *at == node).for_each(drop);
             self.actions.push_back(Action::HangUp(node));
         }
-        if door.needs_vetting && !door.is_vetting {
-            (door.needs_vetting, door.is_vetting) = (false, true);
+        if std::mem::take(&mut door.needs_vetting) {
             let seats = self.domains.values().flat_map(|domain| domain.owner.world().seats());
-            let mut accounts: Vec<_> =
-                seats.map(|seat| seat.player).chain(door.devices.keys().copied()).collect();
-            accounts.sort_unstable();
-            accounts.dedup();
-            self.errands.push_back(Errand::Vet(accounts));
+            door.unvetted.extend(seats.map(|seat| seat.player).chain(door.devices.keys().copied()));
+        }
+        if !door.unvetted.is_empty() && !std::mem::replace(&mut door.is_vetting, true) {
+            let accounts = std::mem::take(&mut door.unvetted).into_iter();
+            self.errands.push_back(Errand::Vet(accounts.collect()));
         }
     }
 

@@ -38,7 +38,9 @@ impl<G: Game> Server<G> {
         let (by, is_last) = (self.host(), self.colleagues.staying(now).next().is_none());
         let Some(drain) = &mut self.drain else { return };
         drain.is_overdue = now - drain.began > RELIEF;
-        if !self.arbiter.is_enrolled() && self.arbiter.problem.is_some() {
+        if (!self.arbiter.is_enrolled() && self.arbiter.problem.is_some())
+            || self.arbiter.kept_out_since().is_some()
+        {
             return self.end(ServerPhase::Stopped);
         }
         if now - drain.began > GIVE_UP {

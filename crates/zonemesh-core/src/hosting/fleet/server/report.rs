@@ -12,6 +12,8 @@ use std::time::Duration;
 /// What an entity that thinks is taken to cost at least, and a tick however empty.
 const LEAST_THINKER_NS: u64 = 200;
 const EMPTY_TICK_NS: u64 = 300_000;
+/// A server says that it is waiting once the others have been silent this long.
+const PATIENCE: Duration = Duration::from_secs(3);
 
 /// What a server is doing. It displays as words for its operator.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -273,10 +275,15 @@ impl<G: Game> Server<G> {
             None if self.colleagues.alive(now).any(|(node, _)| Some(node) == first) => {
                 ServerPhase::Serving
             }
-            None if self.directory().needs_restoring() => ServerPhase::Starting,
-            None if now - self.colleagues.changed_at < Duration::from_secs(3) => {
-                ServerPhase::Starting
+            None if self
+                .arbiter
+                .kept_out_since()
+                .is_some_and(|since| now - since > 2 * PATIENCE) =>
+            {
+                ServerPhase::Waiting
             }
+            None if self.directory().needs_restoring() => ServerPhase::Starting,
+            None if now - self.colleagues.changed_at < PATIENCE => ServerPhase::Starting,
             None => ServerPhase::Waiting,
         }
     }
