@@ -121,9 +121,9 @@ fn reports(fleet: &Fleet<Puppets>) -> Vec<(MachineNo, Report)> {
 }
 
 fn counts(fleet: &Fleet<Puppets>) -> [u64; 3] {
-    let (reports, of): (_, [fn(&Report) -> u64; 3]) =
-        (reports(fleet), [|it| it.crossings, |it| it.border_bytes, |it| it.cells_moved]);
-    of.map(|of| reports.iter().map(|(_, report)| of(report)).sum())
+    reports(fleet).iter().fold([0; 3], |[crossings, bytes, cells], (_, it)| {
+        [crossings + it.crossings, bytes + it.border_bytes, cells + it.cells_moved]
+    })
 }
 
 fn unevenness(fleet: &Fleet<Puppets>) -> f64 {

@@ -6,6 +6,7 @@ mod engine;
 mod inspection;
 mod store;
 mod storm;
+mod tape;
 
 pub use storm::storm;
 
@@ -35,8 +36,6 @@ pub struct MachineNo(pub usize);
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Meter {
-    /// Real time spent in its code. It is all that differs between runs with one seed.
-    pub busy: Duration,
     /// Bytes of datagrams to players.
     pub to_players: u64,
     /// And to other servers.
@@ -64,6 +63,7 @@ struct Machine<G: Game> {
     /// When the last of its errands that go in order is done.
     store_free_at: Time,
     meter: Meter,
+    tape: Option<Box<tape::Tape<G>>>,
     view: Arc<View<G>>,
     status: Status,
     events: Vec<G::Event>,
@@ -92,6 +92,7 @@ pub struct Fleet<G: Game> {
     queue: Queue<Happening<G>>,
     store: MemoryStore,
     checker: Option<Checker<G>>,
+    is_taped: bool,
     journal: Vec<String>,
 }
 
@@ -128,6 +129,7 @@ impl<G: Game> Fleet<G> {
             queue,
             store,
             checker: Some(Checker::default()),
+            is_taped: false,
             journal,
         }
     }
@@ -150,6 +152,11 @@ impl<G: Game> Fleet<G> {
     /// For measuring large worlds: the checks keep a copy of every tick.
     pub fn without_checks(self) -> Self {
         Self { checker: None, ..self }
+    }
+
+    /// Records all that servers are given, for [`time_alone`](Self::time_alone).
+    pub fn with_tapes(self) -> Self {
+        Self { is_taped: true, ..self }
     }
 
     /// Sets what the network does to players' datagrams, and to those among servers.
@@ -184,6 +191,7 @@ impl<G: Game> Fleet<G> {
             reaches_store: true,
             store_free_at: Time::START,
             meter,
+            tape: None,
             view,
             status,
             events,
@@ -209,19 +217,26 @@ impl<G: Game> Fleet<G> {
             }
             None => {
                 let (secret, servers_secret) = (SECRET, Secret::from_bytes([8; 16]));
-                let (setup, strategy, loaded) = (self.setup.clone(), self.strategy, None);
-                let config = Config {
-                    me,
-                    seed,
-                    secret,
-                    servers_secret,
-                    setup,
-                    capacity,
-                    queue,
-                    strategy,
-                    loaded,
+                let server = || {
+                    let (me, setup, strategy, loaded) =
+                        (me.clone(), self.setup.clone(), self.strategy, None);
+                    Server::new(
+                        now,
+                        Config {
+                            me,
+                            seed,
+                            secret,
+                            servers_secret,
+                            setup,
+                            capacity,
+                            queue,
+                            strategy,
+                            loaded,
+                        },
+                    )
                 };
-                Program::Server(Box::new(Server::new(now, config)))
+                machine.tape = self.is_taped.then(|| Box::new(tape::Tape::new(server())));
+                Program::Server(Box::new(server()))
             }
         });
         (machine.view, machine.status) = Default::default();

@@ -43,7 +43,8 @@ impl TokenKey {
     /// Takes the login service's public key in PEM: Ed25519, P-256 or RSA. A token that has an `aud`
     /// claim must name `audience` in it.
     pub fn new(pem: &[u8], audience: &str) -> Result<Self, StoreError> {
-        let kinds: [(_, fn(&[u8]) -> _); 3] = [
+        type Read = fn(&[u8]) -> jsonwebtoken::errors::Result<DecodingKey>;
+        let kinds: [(_, Read); 3] = [
             (Algorithm::EdDSA, DecodingKey::from_ed_pem),
             (Algorithm::ES256, DecodingKey::from_ec_pem),
             (Algorithm::RS256, DecodingKey::from_rsa_pem),

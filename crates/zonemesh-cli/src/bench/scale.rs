@@ -3,7 +3,7 @@
 use super::rounded;
 use crate::Playable;
 use crate::output::{print_json, print_words};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::value_parser;
 use serde_json::json;
 use std::time::Duration;
@@ -12,6 +12,8 @@ use zonemesh::sim::fleet::Fleet;
 
 /// All come in through one server, which sends 32 across its borders in a tick.
 const JOINS_PER_TICK: u32 = 30;
+/// Fewer take as long to, so that worlds of different sizes are measured at the same age.
+const LEAST_GATHERING: Duration = Duration::from_secs(27);
 const SETTLE: Duration = Duration::from_secs(6);
 
 #[derive(clap::Args)]
@@ -32,36 +34,40 @@ pub struct Args<S: clap::Args> {
     setup: S,
 }
 
-/// Seconds of CPU, and bytes to players, to all servers and across borders, for the whole fleet.
-fn totals<G: Playable>(fleet: &Fleet<G>) -> [f64; 4] {
-    fleet.servers().fold([0.0; 4], |[busy, players, servers, borders], server| {
+/// Bytes to players, to all servers and across borders, for the whole fleet.
+fn totals<G: Playable>(fleet: &Fleet<G>) -> [u64; 3] {
+    fleet.servers().fold([0; 3], |[players, servers, borders], server| {
         let (meter, border) =
             (fleet.meter(server), fleet.report(server).map_or(0, |it| it.border_bytes));
-        let busy = busy + meter.busy.as_secs_f64();
-        [
-            busy,
-            players + meter.to_players as f64,
-            servers + meter.to_servers as f64,
-            borders + border as f64,
-        ]
+        [players + meter.to_players, servers + meter.to_servers, borders + border]
     })
 }
 
 pub fn run<G: Playable>(args: &Args<G::Setup>, json: bool) -> Result<()> {
-    let mut fleet =
-        Fleet::<G>::new(args.seed).with_setup(args.setup.clone()).without_checks().with_bots();
+    let mut fleet = Fleet::<G>::new(args.seed)
+        .with_setup(args.setup.clone())
+        .without_checks()
+        .with_tapes()
+        .with_bots();
     (0..args.servers).for_each(|_| _ = fleet.add_server());
     fleet.settle()?;
+    let pace =
+        (Duration::from_secs(1) / G::TICK_HZ / JOINS_PER_TICK).max(LEAST_GATHERING / args.players);
     for _ in 0..args.players {
         fleet.add_player(Profile::default());
-        fleet.run_for(Duration::from_secs(1) / G::TICK_HZ / JOINS_PER_TICK)?;
+        fleet.run_for(pace)?;
     }
     fleet.run_for(SETTLE)?;
-    let before = totals(&fleet);
-    fleet.run_for(Duration::from_secs(args.seconds.into()))?;
+    let (before, span) = (totals(&fleet), Duration::from_secs(args.seconds.into()));
+    fleet.run_for(span)?;
     let (after, spread) = (totals(&fleet), f64::from(args.seconds) * f64::from(args.servers));
-    let [cores, to_players, to_servers, borders] =
-        [0, 1, 2, 3].map(|n| (after[n] - before[n]) / spread);
+    let [to_players, to_servers, borders] =
+        [0, 1, 2].map(|n| (after[n] - before[n]) as f64 / spread);
+    let times: Option<Vec<_>> =
+        fleet.servers().map(|server| fleet.time_alone(server, span)).collect();
+    let times = times.context("a server did something else when it was run again")?;
+    let cores = times.iter().sum::<Duration>().as_secs_f64() / spread;
+    let most_cores = times.iter().max().map_or(0.0, |most| most.div_duration_f64(span));
 
     let seats = |server| fleet.report(server).map_or(0, |report| report.players);
     let (seated, busiest) =
@@ -76,6 +82,7 @@ pub fn run<G: Playable>(args: &Args<G::Setup>, json: bool) -> Result<()> {
             "most_players_on_a_server": busiest,
             "entities_in_view": in_view,
             "cores_per_server": rounded(cores, 4),
+            "most_cores_on_a_server": rounded(most_cores, 4),
             "player_bytes_per_server_s": to_players.round(),
             "standby_bytes_per_server_s": to_standbys.round(),
             "border_bytes_per_server_s": borders.round(),

@@ -186,7 +186,7 @@ fn connections_that_never_log_in_crowd_out_nobody() {
     let (mut players, thread) = (vec![join()], SharedThread::new().unwrap());
     assert_eq!(addr.ip(), Ipv4Addr::LOCALHOST);
     for _ in 0..3 {
-        (0..300).for_each(|_| drop(Echo { node: server.id(), addr }.client(&thread).unwrap()));
+        (0..300).for_each(|_| _ = Echo { node: server.id(), addr }.client(&thread).unwrap());
         players.push(join());
     }
     let tick = players[3].view().tick();

@@ -42,21 +42,27 @@ impl Recipe {
         recipe
     }
 
-    /// Gathers what the recipes quote from `cells`, and has them quote the pool instead.
-    pub fn pool<'a>(recipes: impl Iterator<Item = &'a mut Self>, cells: &Encoded) -> BitWriter {
+    /// Gathers what the recipes quote from `cells`, and has them quote the pool instead. It also
+    /// gives the pool's own quotes of `cells`.
+    pub fn pool<'a>(
+        recipes: impl Iterator<Item = &'a mut Self>,
+        cells: &Encoded,
+    ) -> (BitWriter, Vec<Quote>) {
         let quotes = recipes.flat_map(|recipe| &mut recipe.quotes);
         let mut ranges: Vec<_> = quotes.map(|quote| &mut quote.range).collect();
         ranges.sort_unstable_by_key(|range| range.start);
-        let (mut pool, mut done) = (BitWriter::default(), 0);
+        let (mut pool, mut sources, mut done) = (BitWriter::default(), Vec::new(), 0);
         for range in ranges {
             if range.end > done {
-                cells.copy_quoted(range.start.max(done)..range.end, &mut pool);
+                let fresh = range.start.max(done)..range.end;
+                sources.push(Quote { at: pool.len(), range: fresh.clone() });
+                cells.copy_quoted(fresh, &mut pool);
                 done = range.end;
             }
             let start = pool.len() - (done - range.start);
             *range = start..start + range.len();
         }
-        pool
+        (pool, sources)
     }
 
     /// The frame.

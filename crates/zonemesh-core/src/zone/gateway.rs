@@ -4,6 +4,7 @@
 //! feed still runs from the owner to the player, so a gateway holds nothing that play needs.
 
 mod clients;
+mod tree;
 
 use super::bundle::{Bundle, Slice};
 use super::copy::Known;
@@ -16,6 +17,7 @@ use crate::time::ms;
 use crate::world::{Game, NodeId, tick_period};
 use clients::Clients;
 use std::time::Duration;
+use tree::Tree;
 
 /// An uplink waits this long for those of the other players. The owner's advice on when to send
 /// brings them closer together than that.
@@ -28,6 +30,7 @@ struct Trunk<G: Game> {
     request: Request,
     receiver: Receiver,
     clients: Clients,
+    tree: Tree,
     /// When to ask for the trunk again; once it flows, when to send what has gathered.
     send_at: Time,
     sent_at: Time,
@@ -73,6 +76,7 @@ impl<G: Game> Gateway<G> {
             request: Request { reign: lineage.reign(), session, attempt },
             receiver: Receiver::new(attempt),
             clients: Clients::new(secret, tick_period::<G>()),
+            tree: Tree::default(),
             send_at: now,
             sent_at: now,
             slices: Vec::new(),
@@ -83,6 +87,21 @@ impl<G: Game> Gateway<G> {
     /// Lets the trunk lapse. The checkpoint stays.
     pub fn stop(&mut self) {
         self.trunk = None;
+    }
+
+    /// Has bundles come by way of another gateway from now on, or straight from the owner.
+    pub fn use_parent(&mut self, now: Time, parent: Option<NodeId>) {
+        self.trunk.iter_mut().for_each(|trunk| trunk.tree.use_parent(now, parent));
+    }
+
+    /// The gateway that bundles come by.
+    pub fn fed_by(&self) -> Option<NodeId> {
+        self.trunk.as_ref()?.tree.fed_by
+    }
+
+    /// The parent that it has left for passing nothing on, if any.
+    pub fn take_lost_parent(&mut self) -> Option<NodeId> {
+        self.trunk.as_mut()?.tree.lost_parent.take()
     }
 
     pub fn checkpoint(&self) -> Option<&ZoneCopy<G>> {
@@ -112,11 +131,15 @@ impl<G: Game> Gateway<G> {
     }
 
     pub fn deadline(&self) -> Time {
-        self.trunk.as_ref().map_or(Time::NEVER, |trunk| trunk.send_at)
+        self.trunk.as_ref().map_or(Time::NEVER, |trunk| trunk.send_at.min(trunk.tree.deadline()))
     }
 
     pub fn advance(&mut self, now: Time, out: &mut Outbox) {
-        let Some(trunk) = self.trunk.as_mut().filter(|trunk| now >= trunk.send_at) else { return };
+        let Some(trunk) = &mut self.trunk else { return };
+        trunk.tree.advance(now, (trunk.owner, trunk.receiver.id), out);
+        if now < trunk.send_at {
+            return;
+        }
         if trunk.receiver.has_begun() {
             return trunk.send_uplinks(now, out);
         }
@@ -130,9 +153,10 @@ impl<G: Game> Gateway<G> {
         let is_own = |feed| from == trunk.owner && feed == trunk.receiver.id;
         match *datagram {
             Datagram::Segment(ref segment)
-                if segment.lane == Lane::Trunk && is_own(segment.feed) =>
+                if (segment.lane, segment.feed) == (Lane::Trunk, trunk.receiver.id)
+                    && (from == trunk.owner || trunk.tree.is_fed_by(from)) =>
             {
-                let outcome = trunk.on_segment(now, segment, &mut self.checkpoint, out);
+                let outcome = trunk.on_segment(now, (from, segment), &mut self.checkpoint, out);
                 self.trunk.take_if(|_| outcome.is_err());
             }
             Datagram::Message(Message::Closed { feed }) if is_own(feed) => self.stop(),
@@ -152,15 +176,21 @@ impl<G: Game> Trunk<G> {
     fn on_segment(
         &mut self,
         now: Time,
-        segment: &Segment,
+        (from, segment): (NodeId, &Segment),
         checkpoint: &mut Option<ZoneCopy<G>>,
         out: &mut Outbox,
     ) -> Decoded<()> {
         let mut bundles = Vec::new();
-        self.receiver.receive(segment, |message| {
+        let is_new = self.receiver.receive(segment, |message| {
             Bundle::read(&mut BitReader::new(message)).map(|bundle| bundles.push(bundle))
         })?;
-        for Bundle { pool, orders, checkpoint: slice } in bundles {
+        if is_new {
+            self.tree.on_segment(now, (from, self.owner), segment, out);
+        }
+        for Bundle { pool, orders, branches, checkpoint: slice } in bundles {
+            let is_busy = !orders.is_empty() || !branches.is_empty();
+            self.tree.expect(is_busy.then(|| now + tick_period::<G>()));
+            self.tree.pass_on(now, &pool, &branches, out);
             self.clients.serve(now, &pool, &orders, out);
             slice.map_or(Ok(()), |slice| self.on_slice(now, slice, checkpoint))?;
         }

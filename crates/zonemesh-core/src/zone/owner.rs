@@ -231,7 +231,10 @@ impl<G: Game> Owner<G> {
                     && request.session == session
                     && (self.border.is_some() || self.world.ledger.seat_of(from).is_some()) =>
             {
-                self.subscribers.trunks.open(now, from, request, known_setups);
+                self.subscribers.trunks.open(now, from, (request, known_setups), out);
+            }
+            Datagram::Message(Message::Graft { feed, parent }) => {
+                self.subscribers.trunks.graft(now, (from, feed), parent, out);
             }
             Datagram::Message(Message::Uplinks { feed, ack, ref uplinks }) => {
                 self.subscribers.on_relayed(now, from, (feed, ack), uplinks, out);

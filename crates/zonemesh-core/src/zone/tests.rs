@@ -1,4 +1,4 @@
-use super::bundle::{Bundle, Order, Slice};
+use super::bundle::{Branch, Bundle, Order, Slice};
 use super::cast::{self, Group, Keys, Reader};
 use crate::codec::{BitReader, BitWriter};
 use crate::stream::{Quote, Recipe};
@@ -67,7 +67,8 @@ fn bundle() -> Vec<u8> {
     let order = |slot, first| Order { slot, first, recipe: recipe(b"ab", b"c") };
     let checkpoint = Some(Slice { bytes: vec![9], is_last: true });
     let orders = vec![order(5, None), order(2, Some(300))];
-    Bundle { pool: bits(b"ab"), orders, checkpoint }.write().to_bytes()
+    let branches = vec![Branch { place: 1, sequel: None, recipe: recipe(b"ab", b"d") }];
+    Bundle { pool: bits(b"ab"), orders, branches, checkpoint }.write().0.to_bytes()
 }
 
 #[test]

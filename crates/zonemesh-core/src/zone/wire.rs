@@ -103,6 +103,11 @@ pub(crate) enum Message<'a> {
         feed: FeedId,
         keys: Keys,
     },
+    /// From a gateway: send this trunk by way of that gateway, or straight.
+    Graft {
+        feed: FeedId,
+        parent: Option<NodeId>,
+    },
 }
 
 #[derive(Serialize, Deserialize)]

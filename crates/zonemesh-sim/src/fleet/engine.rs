@@ -1,10 +1,11 @@
 //! A fleet's main loop: it drives each machine as the real network and the real store would.
 
 use super::store::failure;
+use super::tape::Call;
 use super::{Fleet, MachineNo, Program};
 use crate::Violation;
 use crate::machine::{MAX_KEPT_NOTICES, MAX_WAKES_AT_ONCE, SOCKET_BUFFER, number_of};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use zonemesh_core::hosting::fleet::{Errand, Petition, Reply, ServerNotice};
 use zonemesh_core::hosting::{Action, Endpoint, Notice, Participant};
 use zonemesh_core::stream::MAX_DATAGRAM;
@@ -71,13 +72,9 @@ impl<G: Game> Fleet<G> {
             }
             Happening::Arrival { from, to, bytes } => {
                 let node = self.machines[from].contact.node;
-                self.step(to, |program, now| program.end().handle_datagram(now, node, &bytes))
+                self.step(to, Call::Datagram(node, bytes))
             }
-            Happening::Reply(number, _, reply) => self.step(number, |program, now| {
-                if let Program::Server(server) = program {
-                    server.handle_reply(now, *reply);
-                }
-            }),
+            Happening::Reply(number, _, reply) => self.step(number, Call::Reply(reply)),
         }
     }
 
@@ -103,7 +100,7 @@ impl<G: Game> Fleet<G> {
             return Ok(());
         }
         std::mem::take(&mut machine.held).into_iter().try_for_each(|held| self.happen(held))?;
-        self.step(number, |program, now| program.end().advance(now))
+        self.step(number, Call::Advance)
     }
 
     fn store_wait(&mut self) -> Duration {
@@ -136,16 +133,18 @@ impl<G: Game> Fleet<G> {
     }
 
     /// Has a machine take a step, carries out all that it then asks for, and checks it.
-    fn step(
-        &mut self,
-        number: usize,
-        act: impl FnOnce(&mut Program<G>, Time),
-    ) -> Result<(), Violation> {
+    fn step(&mut self, number: usize, call: Call<G>) -> Result<(), Violation> {
         let machine = &mut self.machines[number];
         let Some(program) = &mut machine.program else { return Ok(()) };
-        let started = machine.profile.is_none().then(Instant::now);
-        act(program, machine.clock.read(self.now));
-        machine.meter.busy += started.map(|at| at.elapsed()).unwrap_or_default();
+        let (now, is_server) = (machine.clock.read(self.now), machine.profile.is_none());
+        machine.tape.iter_mut().for_each(|tape| tape.record(now, &call));
+        match (&mut *program, call) {
+            (Program::Server(server), call) => call.make(now, server),
+            (Program::Client(client), Call::Datagram(from, bytes)) => {
+                client.handle_datagram(now, from, &bytes)
+            }
+            (Program::Client(client), _) => client.advance(now),
+        }
 
         while let Some(action) = program.end().poll_action() {
             match action {
@@ -162,8 +161,7 @@ impl<G: Game> Fleet<G> {
             .into_iter()
             .zip([outbox])
             .for_each(|(program, outbox)| *program.end().outbox() = outbox);
-        let is_over =
-            if started.is_some() { self.hear_server(number) } else { self.hear_player(number) };
+        let is_over = if is_server { self.hear_server(number) } else { self.hear_player(number) };
         if is_over.map_err(|broken| self.blame(number, broken))? {
             self.crash(MachineNo(number));
         }

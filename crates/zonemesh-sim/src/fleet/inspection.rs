@@ -82,6 +82,15 @@ impl<G: Game> Fleet<G> {
         self.machines[server.0].meter
     }
 
+    /// Runs a server's [tape](Self::with_tapes) again with nothing beside it, and returns the real time
+    /// that the last `span` takes. It works once, and not for one that has drained or opened a save.
+    pub fn time_alone(&mut self, server: MachineNo, span: Duration) -> Option<Duration> {
+        let machine = &mut self.machines[server.0];
+        let now = machine.clock.read(self.now);
+        let (time, twin) = machine.tape.take()?.play(now - span);
+        (Some(twin.report(now)) == self.report(server)).then_some(time)
+    }
+
     /// Each zone that a server is running, with that server.
     pub fn zones(&self) -> impl Iterator<Item = (MachineNo, ZoneId, &World<G>)> {
         let running = self.servers.iter().filter_map(|&no| Some((no, self.server(no)?)));

@@ -60,6 +60,11 @@ impl<G: Game> Sim<G> {
         Some(PlayerNo(number_of(self.party(player)?.player().gateway()?)))
     }
 
+    /// The gateway that passes this gateway's traffic on to it, if any does.
+    pub fn parent_of(&self, gateway: PlayerNo) -> Option<PlayerNo> {
+        Some(PlayerNo(number_of(self.party(gateway)?.fed_by()?)))
+    }
+
     /// The players who are elected servers.
     pub fn servers(&self) -> impl Iterator<Item = PlayerNo> {
         self.players().filter(|&player| self.party(player).is_some_and(|party| party.is_server()))

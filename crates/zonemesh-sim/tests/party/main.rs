@@ -13,6 +13,7 @@ mod mishaps;
 mod splits;
 mod takeover;
 mod tokens;
+mod trees;
 
 use std::time::Duration;
 use tokens::{Avatar, Kind, Tokens};

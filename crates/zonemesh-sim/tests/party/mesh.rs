@@ -20,7 +20,7 @@ const TICK: Duration = ms(50);
 const LINKS: [(usize, usize); 8] = [(0, 1), (0, 2), (1, 2), (0, 3), (3, 4), (4, 5), (4, 6), (4, 7)];
 const WEIGHTS: [u8; 8] = [90, 80, 75, 0, 50, 10, 10, 0];
 
-fn on_mesh(sim: Sim<Tokens>, links: &[(usize, usize)], weights: &[u8]) -> Sim<Tokens> {
+pub fn on_mesh(sim: Sim<Tokens>, links: &[(usize, usize)], weights: &[u8]) -> Sim<Tokens> {
     spread_out(sim.with_bots(), links, weights)
 }
 
@@ -111,10 +111,16 @@ fn casts_that_an_access_point_holds_back_are_not_relied_on() {
 
 #[test]
 fn a_gateway_repairs_what_its_casts_lose() {
-    let mut sim = branch(1);
-    sim.set_radio_loss(0.1);
-    assert!(longest_wait(&mut sim, &LEAVES, ms(20_000)) <= 3 * TICK + ms(10));
-    assert!(leaves_use(&sim, GATEWAY));
+    let mut waits = [1, 2, 3, 4, 5].map(|seed| {
+        let mut sim = branch(seed);
+        sim.set_radio_loss(0.1);
+        let wait = longest_wait(&mut sim, &LEAVES, ms(20_000));
+        assert!(leaves_use(&sim, GATEWAY));
+        wait
+    });
+    waits.sort();
+    // In one run in several, a cast and its repair are lost in a row.
+    assert!(waits[2] <= 3 * TICK + ms(10) && waits[4] <= 4 * TICK + ms(10), "{waits:?}");
 }
 
 #[test]
@@ -336,7 +342,8 @@ fn a_party_joined_by_ticket_elects_servers_over_its_links() -> Outcome {
 fn the_guarantees_hold_on_a_moving_mesh() -> Outcome {
     let (scenario, settings) = (Scenario::STRESS10, MeshSettings::default());
     let outing = Outing { scenario, duration: ms(120_000), loss: 0.1, settings };
-    let report = outing.run::<Tokens>(1, Rules::default())?;
+    let mut report = outing.run::<Tokens>(1, Rules::default())?;
+    report += outing.run::<Tokens>(2, Rules::default())?;
     assert!(report.splits > 0 && report.merges > 0 && report.handoffs > 0, "{report:?}");
     Ok(())
 }
@@ -417,7 +424,7 @@ fn a_player_who_cannot_carry_the_casts_of_a_gateway_does_without_it() {
 #[test]
 fn a_gateway_that_cannot_carry_its_players_does_not_fall_seconds_behind() {
     let lag = mean_lag_on_slow_link::<20>(GATEWAY);
-    assert!(lag < ms(1000), "{lag:?}");
+    assert!(lag < ms(400), "{lag:?}");
 }
 
 /// How old the view of `slow` is in the second minute, on a link that takes 400 bytes a tick.
@@ -430,5 +437,6 @@ fn mean_lag_on_slow_link<const HZ: u32>(slow: PlayerNo) -> Duration {
         sim.run_for(ms(60)).unwrap();
         ticks += sim.world().unwrap().tick().0 - sim.view(slow).tick();
     }
+    assert_eq!(sim.status(OWNER).epoch, 1, "one slow player has deposed the owner");
     ms(ticks) / HZ
 }

@@ -54,6 +54,8 @@ pub(super) struct Pulse {
     pub has: Versions,
     /// As a witness: how many milliseconds ago the sender last heard its owner.
     pub owner_silence_ms: Option<u16>,
+    /// From a gateway: its round trip to the owner.
+    pub owner_trip_us: Option<u32>,
     pub contest: ContestWords,
 }
 

@@ -7,7 +7,8 @@
 //! - as a standby, whether the owner is dead (`takeover`);
 //! - as the owner, who stands by (`placement`), when to hand over (`resignation`), and which of
 //!   two worlds stands (`merge`);
-//! - as a server, whether to relay (`serving`), or to go on from a checkpoint (`resumption`);
+//! - as a server, whether to relay (`serving`) and by way of whom (`grafting`), or to go on from a
+//!   checkpoint (`resumption`);
 //! - as a player, which gateway to use (`handoff`).
 //!
 //! Invariant: a node gives up its copy of a world only while it follows a living owner.
@@ -20,6 +21,7 @@ mod driving;
 mod election;
 mod following;
 mod founding;
+mod grafting;
 mod handoff;
 mod links;
 mod merge;
@@ -99,6 +101,7 @@ pub struct Party<G: Game> {
     doors: Doors,
 
     player: Player<G>,
+    grafting: grafting::Grafting,
     handoff: Handoff,
     standby: Standby<G>,
     gateway: Gateway<G>,
@@ -152,6 +155,7 @@ impl<G: Game> Party<G> {
             search: Search::new(now, entry),
             doors: Doors::default(),
             player: Player::new(session, profile),
+            grafting: Default::default(),
             handoff: Handoff::default(),
             standby: Standby::new(session),
             gateway: Gateway::new(me.node, session, cast_secret),
@@ -209,7 +213,12 @@ impl<G: Game> Party<G> {
         }
         if now >= self.peers.deadline {
             let silence = self.following.as_ref().and_then(|following| following.testimony(now));
-            self.peers.advance(now, silence, &mut self.outbox, &mut self.actions);
+            self.peers.advance(
+                now,
+                (silence, self.owner_trip()),
+                &mut self.outbox,
+                &mut self.actions,
+            );
         }
         if self.status.phase.is_over() {
             return;
@@ -240,6 +249,7 @@ impl<G: Game> Party<G> {
         self.review_resignation(now);
         self.review_chart(now);
         self.review_serving(now);
+        self.review_grafting(now);
         self.review_handoff(now);
         self.review_scouting(now);
         self.review_doors(now);

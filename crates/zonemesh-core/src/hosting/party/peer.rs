@@ -34,6 +34,7 @@ pub(super) struct Voice<'a> {
     pub chart: &'a Chart,
     pub chart_version: u32,
     pub owner_silence_ms: Option<u16>,
+    pub owner_trip: Option<Duration>,
     pub acquaintances: &'a Acquaintances,
 }
 
@@ -72,6 +73,8 @@ pub(super) struct Peer {
     pub rtt: Rtt,
     /// When it last heard its owner, by this node's clock.
     pub witnessed: Time,
+    /// Its round trip to its owner, if it is a gateway.
+    pub owner_trip: Option<Duration>,
     pub said: ContestWords,
     pub to_say: ContestWords,
 
@@ -108,6 +111,7 @@ impl Peer {
             answered: Time::LONG_AGO,
             rtt: Rtt::default(),
             witnessed: Time::LONG_AGO,
+            owner_trip: None,
             said: ContestWords::default(),
             to_say: ContestWords::default(),
             sent_at: Time::LONG_AGO,
@@ -191,6 +195,7 @@ impl Peer {
         let silence =
             pulse.owner_silence_ms.map(|silence| ms(silence.into()) + self.rtt.mean() / 2);
         self.witnessed = silence.map_or(Time::LONG_AGO, |silence| now - silence);
+        self.owner_trip = pulse.owner_trip_us.map(|us| Duration::from_micros(us.into()));
 
         let is_new_card = self.got.card != pulse.card_version;
         let news = was_down || self.said != pulse.contest || is_new_card;
@@ -269,6 +274,7 @@ impl Peer {
                 _ => Versions::default(),
             },
             owner_silence_ms: voice.owner_silence_ms,
+            owner_trip_us: voice.owner_trip.map(|trip| trip.as_micros() as u32),
             contest: self.to_say,
         }
     }

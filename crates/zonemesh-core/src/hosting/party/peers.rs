@@ -266,7 +266,7 @@ impl Peers {
     pub fn advance(
         &mut self,
         now: Time,
-        owner_silence_ms: Option<u16>,
+        (owner_silence_ms, owner_trip): (Option<u16>, Option<Duration>),
         out: &mut Outbox,
         actions: &mut VecDeque<Action>,
     ) {
@@ -278,6 +278,7 @@ impl Peers {
             chart: &self.chart,
             chart_version: self.chart_version,
             owner_silence_ms,
+            owner_trip,
             acquaintances: &self.acquaintances,
         };
         let (mut deadline, mut unproven) = (Time::NEVER, Vec::new());

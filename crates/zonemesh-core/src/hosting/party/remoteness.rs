@@ -11,7 +11,7 @@ use crate::world::{Game, NodeId};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-/// A mean round trip costs a point for each of these, beyond what any local network has.
+/// The median round trip costs a point for each of these, beyond what any local network has.
 const FREE_TRIP: Duration = ms(20);
 const TRIP_PER_POINT: Duration = ms(3);
 /// For having every link go through a relay, and for reaching nobody.
@@ -68,18 +68,18 @@ impl<G: Game> Party<G> {
     }
 
     fn measure_remoteness(&self, now: Time, is_dialled_by_all: bool) -> Option<u8> {
-        let (mut links, mut trips, mut relayed) = (0, Duration::ZERO, 0);
-        for (node, peer, _) in self.peers.live(now) {
-            (links, trips) = (links + 1, trips + peer.rtt.mean());
-            relayed += u32::from(self.remoteness.relayed.contains(&node));
-        }
+        let mut trips: Vec<_> = self.peers.live(now).map(|(_, peer, _)| peer.rtt.mean()).collect();
+        trips.sort_unstable();
+        // A player whose own link is full is far from whoever hosts, so the mean would depose each.
+        let (links, median) = (trips.len() as u32, *trips.get(trips.len().checked_sub(1)? / 2)?);
+        let relayed =
+            self.peers.live(now).filter(|it| self.remoteness.relayed.contains(&it.0)).count();
         let plots = self.chart().into_iter().flat_map(|chart| &chart.plots);
         let others = plots.filter(|plot| plot.part != Part::Away).count().saturating_sub(1) as u32;
         let unreached = if is_dialled_by_all { others.saturating_sub(links) } else { 0 };
-        let points =
-            trips.checked_div(links)?.saturating_sub(FREE_TRIP).div_duration_f32(TRIP_PER_POINT)
-                + RELAYED_POINTS * relayed as f32 / links as f32
-                + UNREACHED_POINTS * unreached as f32 / others.max(1) as f32;
+        let points = median.saturating_sub(FREE_TRIP).div_duration_f32(TRIP_PER_POINT)
+            + RELAYED_POINTS * relayed as f32 / links as f32
+            + UNREACHED_POINTS * unreached as f32 / others.max(1) as f32;
         Some(points as u8)
     }
 }

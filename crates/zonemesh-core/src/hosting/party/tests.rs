@@ -140,6 +140,7 @@ fn the_largest_pulse_fits_in_a_datagram() {
             enclosure: Some(enclosure),
             has: Versions { card: u32::MAX, chart: u32::MAX, introductions: u32::MAX },
             owner_silence_ms: None,
+            owner_trip_us: None,
             contest: ContestWords { bid: Some(bid), beaten: Some(u32::MAX) },
         };
         assert!(postcard::to_stdvec(&Word::Pulse(pulse)).unwrap().len() < MAX_DATAGRAM);

@@ -114,10 +114,15 @@ impl Sender {
         self.base.wrapping_add((self.in_flight.len() + self.unsent.len()) as u16)
     }
 
+    #[inline]
+    fn payload(&self) -> usize {
+        if matches!(self.lane, Lane::Log | Lane::Trunk) { PAYLOAD - ENVELOPE } else { PAYLOAD }
+    }
+
     /// Whether all of a message could go at once, and nothing else would go with it.
     pub fn has_room_for(&self, message: &BitWriter) -> bool {
         let all_are_sent = self.in_flight.last().is_none_or(|sent| sent.first_at != Time::NEVER);
-        let segments = message.len().div_ceil(8 * PAYLOAD);
+        let segments = message.len().div_ceil(8 * self.payload());
         all_are_sent && self.unsent.is_empty() && self.in_flight.len() + segments <= WINDOW
     }
 
@@ -136,8 +141,7 @@ impl Sender {
     #[inline]
     pub fn push(&mut self, message: &BitWriter) {
         let length = message.len().div_ceil(8);
-        let is_between_hosts = matches!(self.lane, Lane::Log | Lane::Trunk);
-        let payload = if is_between_hosts { PAYLOAD - ENVELOPE } else { PAYLOAD };
+        let payload = self.payload();
         for start in (0..length).step_by(payload) {
             let end = length.min(start + payload);
             let lane = (self.lane as u8) << LANE_SHIFT;

@@ -1,4 +1,6 @@
-//! The owner's feeds to gateways. Each carries one bundle a tick.
+//! The owner's feeds to gateways. Each carries one bundle a tick. A gateway may name another as its
+//! parent, and then its bundles go within the parent's; so trunks form a tree. Acknowledgements and
+//! repairs always go straight.
 //!
 //! Invariant: a trunk is only a cheaper way for segments that a player's own feed still keeps. So
 //! one can end at any moment and nothing is lost.
@@ -6,17 +8,19 @@
 use super::QUIET;
 use super::checkpoints::Checkpoints;
 use crate::Time;
-use crate::codec::Lens;
-use crate::stream::{Ack, Encoded, FeedId, Lane, Recipe, Repairs, Sender};
+use crate::codec::{BitWriter, Lens};
+use crate::stream::{Ack, Encoded, FeedId, Lane, Quote, Recipe, Repairs, Sender};
 use crate::time::ms;
 use crate::world::{Game, NodeId, SetupKey, TickNo, World, tick_period};
 use crate::zone::Outbox;
-use crate::zone::bundle::{Bundle, MAX_CLIENTS, Order, Slot};
-use crate::zone::wire::Request;
+use crate::zone::bundle::{Branch, Bundle, MAX_BRANCHES, MAX_CLIENTS, Order, Sequel, Slot};
+use crate::zone::wire::{Message, Request};
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 const MAX_TRUNKS: usize = 256;
+/// The most gateways that a bundle passes through.
+const MAX_DEPTH: usize = 4;
 /// A trunk is closed when its gateway has been silent this long, or is this far behind.
 const CLOSE_AFTER: Duration = ms(2000);
 /// A gateway with no players gets an empty bundle this often.
@@ -37,6 +41,11 @@ pub(super) struct Trunk<G: Game> {
     pub slots: BTreeMap<Slot, NodeId>,
     /// This tick's, until it is sent.
     pub orders: Vec<Order>,
+    branches: Vec<Branch>,
+    /// The gateway that this one has asked to be fed by.
+    parent: Option<NodeId>,
+    /// For each place among its branches, what it expects next there, and when that was last used.
+    sequels: Vec<(Sequel, Time)>,
     checkpoints: Checkpoints<G>,
 }
 
@@ -71,6 +80,58 @@ impl<G: Game> Trunk<G> {
         is_late
     }
 
+    /// Whether what goes within it would come in time.
+    fn is_prompt(&self, now: Time) -> bool {
+        let due = self.calm.map(|calm| calm + tick_period::<G>() + QUEUE);
+        due.is_some_and(|due| self.feed.waiting_since().is_none_or(|since| now - since <= due))
+    }
+
+    /// The place for a child's branch in this tick, if there is one.
+    fn place_for(&self, now: Time, child: NodeId) -> Option<usize> {
+        let own = self.sequels.iter().position(|(sequel, _)| sequel.0 == child);
+        let lapsed = || self.sequels.iter().position(|(_, used_at)| now - *used_at > CLOSE_AFTER);
+        own.or_else(lapsed).or(Some(self.sequels.len()).filter(|&place| place < MAX_BRANCHES))
+    }
+
+    /// Takes a child's bundle, which lies between these two sequels.
+    fn carry(&mut self, now: Time, place: usize, [first, next]: [Sequel; 2], recipe: Recipe) {
+        let expected = self.sequels.get(place).map(|it| it.0);
+        self.sequels.resize(self.sequels.len().max(place + 1), (next, now));
+        self.sequels[place] = (next, now);
+        let sequel = Some(first).filter(|_| expected != Some(first));
+        self.branches.push(Branch { place, sequel, recipe });
+    }
+
+    /// This tick's bundle and its quotes of `cells`, unless there is no need for one.
+    fn bundle(
+        &mut self,
+        now: Time,
+        (world, confirmed, cells): (&World<G>, TickNo, &Encoded),
+        wholes: Option<&mut Encoded>,
+    ) -> Option<(BitWriter, Vec<Quote>)> {
+        let (mut orders, mut branches) =
+            (std::mem::take(&mut self.orders), std::mem::take(&mut self.branches));
+        let recipes = orders.iter_mut().map(|order| &mut order.recipe);
+        let (pool, mut quotes) =
+            Recipe::pool(recipes.chain(branches.iter_mut().map(|it| &mut it.recipe)), cells);
+        let is_full =
+            self.is_queueing(now) || self.lag() > self.feed.rtt.limit() + tick_period::<G>();
+        let checkpoint = wholes.and_then(|wholes| {
+            self.checkpoints.next_slice(now, (world, confirmed), wholes, is_full)
+        });
+        if orders.is_empty()
+            && branches.is_empty()
+            && checkpoint.is_none()
+            && now - self.pushed_at < IDLE
+        {
+            return None;
+        }
+        self.pushed_at = now;
+        let (bits, pool_at) = Bundle { pool, orders, branches, checkpoint }.write();
+        quotes.iter_mut().for_each(|quote| quote.at += pool_at);
+        Some((bits, quotes))
+    }
+
     fn lag(&self) -> Duration {
         tick_period::<G>() * self.feed.backlog() as u32
     }
@@ -78,26 +139,38 @@ impl<G: Game> Trunk<G> {
 
 pub(super) struct Trunks<G: Game> {
     all: BTreeMap<NodeId, Trunk<G>>,
+    /// A late copy of a request must not open a second feed with the same numbers.
+    closed: BTreeMap<NodeId, (Request, FeedId)>,
     wholes: Encoded,
 }
 
 impl<G: Game> Default for Trunks<G> {
     fn default() -> Self {
-        Self { all: BTreeMap::new(), wholes: Encoded::new(Lens::ALL) }
+        Self { all: BTreeMap::new(), closed: BTreeMap::new(), wholes: Encoded::new(Lens::ALL) }
     }
 }
 
 impl<G: Game> Trunks<G> {
-    pub fn open(&mut self, now: Time, gateway: NodeId, request: Request, known: &[SetupKey]) {
-        let is_new = match self.all.get(&gateway) {
-            Some(Trunk { request: old, .. }) => {
-                old.session != request.session || old.attempt < request.attempt
+    pub fn open(
+        &mut self,
+        now: Time,
+        gateway: NodeId,
+        (request, known): (Request, &[SetupKey]),
+        out: &mut Outbox,
+    ) {
+        let follows =
+            |old: &Request| old.session != request.session || old.attempt < request.attempt;
+        let is_new = match (self.all.get(&gateway), self.closed.get(&gateway)) {
+            (Some(trunk), _) => follows(&trunk.request),
+            (None, Some(&(old, feed))) if !follows(&old) => {
+                return Message::Closed { feed }.send(gateway, out);
             }
-            None => self.all.len() < MAX_TRUNKS,
+            (None, _) => self.all.len() < MAX_TRUNKS,
         };
         if is_new {
             let feed = Sender::new(Lane::Trunk, request.attempt);
-            let ((slots, orders), checkpoints) = (Default::default(), Checkpoints::new(known));
+            let (slots, orders, branches, parent, sequels) = Default::default();
+            let checkpoints = Checkpoints::new(known);
             self.all.insert(
                 gateway,
                 Trunk {
@@ -108,6 +181,9 @@ impl<G: Game> Trunks<G> {
                     calm: None,
                     slots,
                     orders,
+                    branches,
+                    parent,
+                    sequels,
                     checkpoints,
                 },
             );
@@ -116,6 +192,20 @@ impl<G: Game> Trunks<G> {
 
     pub fn get(&mut self, gateway: NodeId, id: FeedId) -> Option<&mut Trunk<G>> {
         self.all.get_mut(&gateway).filter(|trunk| trunk.feed.id == id)
+    }
+
+    /// Takes a gateway's word on its parent.
+    pub fn graft(
+        &mut self,
+        now: Time,
+        (gateway, id): (NodeId, FeedId),
+        parent: Option<NodeId>,
+        out: &mut Outbox,
+    ) {
+        let Some(trunk) = self.get(gateway, id) else { return };
+        if std::mem::replace(&mut trunk.parent, parent).is_some() && parent.is_none() {
+            trunk.feed.resend(now, |datagram| out.send(gateway, datagram));
+        }
     }
 
     /// The trunk, unless the owner doesn't know it.
@@ -138,31 +228,60 @@ impl<G: Game> Trunks<G> {
     pub fn send(
         &mut self,
         now: Time,
-        (world, confirmed, cells): (&World<G>, TickNo, &Encoded),
+        shown: (&World<G>, TickNo, &Encoded),
         is_host: impl Fn(NodeId) -> bool,
         out: &mut Outbox,
     ) {
-        self.all.retain(|_, trunk| (now - trunk.heard).max(trunk.lag()) < CLOSE_AFTER);
+        let is_over =
+            |_: &NodeId, trunk: &mut Trunk<G>| (now - trunk.heard).max(trunk.lag()) >= CLOSE_AFTER;
+        for (gateway, trunk) in self.all.extract_if(.., is_over) {
+            if self.closed.len() >= MAX_TRUNKS {
+                self.closed.pop_first();
+            }
+            self.closed.insert(gateway, (trunk.request, trunk.feed.id));
+        }
         self.wholes.forget();
-        for (&gateway, trunk) in &mut self.all {
-            let mut orders = std::mem::take(&mut trunk.orders);
-            let pool = Recipe::pool(orders.iter_mut().map(|order| &mut order.recipe), cells);
-            let is_full =
-                trunk.is_queueing(now) || trunk.lag() > trunk.feed.rtt.limit() + tick_period::<G>();
-            let checkpoint = (!is_host(gateway)).then(|| {
-                trunk.checkpoints.next_slice(now, (world, confirmed), &mut self.wholes, is_full)
-            });
-            let mut bundle = Bundle { pool, orders, checkpoint: checkpoint.flatten() };
-            let is_empty = bundle.orders.is_empty() && bundle.checkpoint.is_none();
-            if !is_empty || now - trunk.pushed_at >= IDLE {
-                trunk.feed.push(&bundle.write());
-                trunk.pushed_at = now;
+        for (gateway, parent) in self.leaves_first(now) {
+            let way = parent.and_then(|it| Some((it, self.all.get(&it)?.place_for(now, gateway)?)));
+            let Some(trunk) = self.all.get_mut(&gateway) else { continue };
+            let mut branch = None;
+            if let Some((bits, quotes)) =
+                trunk.bundle(now, shown, (!is_host(gateway)).then_some(&mut self.wholes))
+            {
+                let (first, way) =
+                    (trunk.feed.next_number(), way.filter(|_| trunk.feed.has_room_for(&bits)));
+                trunk.feed.push(&bits);
+                let sequels =
+                    [first, trunk.feed.next_number()].map(|n| (gateway, trunk.feed.id, n));
+                branch = way.map(|way| (way, sequels, Recipe::of(&bits, &quotes)));
+                branch.iter().for_each(|_| trunk.feed.transmit(now, |_| {}));
             }
             if now - trunk.heard < IDLE + QUIET + trunk.feed.rtt.limit() {
                 let repairs = Repairs::Insured(tick_period::<G>());
                 trunk.feed.repair(now, repairs, |datagram| out.send(gateway, datagram));
                 trunk.feed.transmit(now, |datagram| out.send(gateway, datagram));
             }
+            if let Some(((parent, place), sequels, recipe)) = branch
+                && let Some(parent) = self.all.get_mut(&parent)
+            {
+                parent.carry(now, place, sequels, recipe);
+            }
         }
+    }
+
+    /// Each gateway, with the parent to use, and before that parent. Those in a loop have none.
+    fn leaves_first(&self, now: Time) -> Vec<(NodeId, Option<NodeId>)> {
+        let parent = |gateway: &NodeId| {
+            let is_prompt =
+                |parent: &NodeId| self.all.get(parent).is_some_and(|it| it.is_prompt(now));
+            self.all.get(gateway)?.parent.filter(is_prompt)
+        };
+        let depth =
+            |gateway| std::iter::successors(parent(gateway), parent).take(MAX_DEPTH + 1).count();
+        let mut all: Vec<_> = self.all.keys().map(|gateway| (depth(gateway), *gateway)).collect();
+        all.sort_unstable_by(|a, b| b.cmp(a));
+        all.into_iter()
+            .map(|(depth, it)| (it, parent(&it).filter(|_| depth <= MAX_DEPTH)))
+            .collect()
     }
 }
