@@ -6,7 +6,7 @@ use crate::{BadInput, Playable};
 use anyhow::Result;
 use serde_json::json;
 use std::io::IsTerminal;
-use zonemesh::server::{AccountName, Standing, Store};
+use zonemesh::server::{AccountName, Standing, Store, StoreError};
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Action {
@@ -63,6 +63,13 @@ pub fn run<G: Playable>(args: &AccountArgs, json: bool) -> Result<()> {
     let password = (args.action == Action::Password).then(|| ask_password(true)).transpose()?;
     let may_create = matches!(args.action, Action::Password | Action::Allow);
     let standing = args.store.visit::<G, _>(may_create, async |store| {
+        let is_name = matches!(account, AccountName::Name(_));
+        if is_name && !may_create && store.account(account.id()).await?.is_none() {
+            return Err(StoreError::Account(
+                "no account has that name; for a device give all 64 digits of its key, and for a token \
+                 `token:` and its subject",
+            ));
+        }
         match (args.action, password) {
             (_, Some(password)) => store.set_password(text, &password).await,
             (Action::Ban, _) => store.set_ban(&account, Some(&args.reason)).await,

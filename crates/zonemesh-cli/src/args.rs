@@ -103,7 +103,7 @@ pub struct PlayArgs<S: Args> {
     #[arg(long, conflicts_with_all = ["party", "join"])]
     pub resume: bool,
     /// Start the party afresh, and set its save aside
-    #[arg(long, requires = "party")]
+    #[arg(long, requires = "party", conflicts_with_all = ["resume", "join"])]
     pub new_world: bool,
     /// Log in to a server as --name; the password is asked for, or taken from ZONEMESH_PASSWORD
     #[arg(long, requires_all = ["join", "name"])]

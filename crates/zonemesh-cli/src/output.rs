@@ -167,8 +167,10 @@ impl Printer {
                 let words = printable(&format!("The world can't be saved: {why}. Play goes on."));
                 self.either(json!({"event": "not_saved", "text": why}), &words)
             }
-            Notice::Reset => self
-                .either(json!({"event": "reset"}), "Moved to another world; the last one is gone."),
+            Notice::Reset => self.either(
+                json!({"event": "reset"}),
+                "The world has been replaced, by another or by its last checkpoint.",
+            ),
             Notice::Fault(fault) if self.style != Style::Words => print_json(&json!({
                 "event": "fault",
                 "hook": fault.hook,

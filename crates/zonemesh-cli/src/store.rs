@@ -50,7 +50,8 @@ impl StoreArgs {
         work: impl AsyncFnOnce(&Store) -> Result<T, StoreError>,
     ) -> Result<T> {
         let location = self.serving::<G>()?.location();
-        if !may_create && location.file().is_some_and(|file| !file.exists()) {
+        if !may_create && location.file().is_some_and(|file| matches!(file.try_exists(), Ok(false)))
+        {
             return Err(BadInput(format!("there is no store at {location}")).into());
         }
         let outcome =

@@ -227,6 +227,7 @@ impl<G: Game> Fleet<G> {
                             seed,
                             secret,
                             servers_secret,
+                            policy: String::new(),
                             setup,
                             capacity,
                             queue,

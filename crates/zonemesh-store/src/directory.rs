@@ -51,6 +51,7 @@ impl Store {
         by: Host,
         petition: &Petition,
     ) -> Result<(Directory, Result<(), Denial>), StoreError> {
+        self.check_in_place()?;
         change(&mut *self.pool.acquire().await?, |directory| directory.apply(by, petition)).await
     }
 }

@@ -28,6 +28,7 @@ use zonemesh_core::hosting::Secret;
 pub struct Store {
     pool: AnyPool,
     location: Location,
+    inode: Option<u64>,
     secrets: [Secret; 2],
 }
 
@@ -38,7 +39,7 @@ impl Store {
         let pool = location.connect().await?;
         let secrets = schema::prepare(&pool, &location, game).await;
         match secrets {
-            Ok(secrets) => Ok(Self { pool, location, secrets }),
+            Ok(secrets) => Ok(Self { pool, inode: location.inode(), location, secrets }),
             Err(error) => {
                 pool.close().await;
                 Err(error)
@@ -54,6 +55,12 @@ impl Store {
     /// The secret in the fleet's tickets, and the one that only its servers have.
     pub fn secrets(&self) -> [Secret; 2] {
         self.secrets
+    }
+
+    /// SQLite would go on writing to a file that has no name, and all of that would be lost.
+    fn check_in_place(&self) -> Result<(), StoreError> {
+        let gone = || StoreError::Failed("its file has been moved, replaced or deleted".into());
+        (self.location.inode() == self.inode).then_some(()).ok_or_else(gone)
     }
 
     /// Waits for what is under way, and closes the connections.

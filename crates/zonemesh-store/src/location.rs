@@ -29,6 +29,18 @@ impl From<PathBuf> for Location {
     }
 }
 
+const MALFORMED: StoreError = StoreError::Location(
+    "the store's URL is malformed: it should look like postgres://user:password@host/database",
+);
+
+/// Taken as a path, such a text would open an empty world, and show a password in the logs.
+fn is_meant_for_postgres(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    ["postgres:", "postgresql:", "postgres//", "postgresql//", "host=", "dbname=", "password="]
+        .iter()
+        .any(|sign| text.contains(sign))
+}
+
 /// A `postgres://` or `postgresql://` URL, or else a file's path.
 impl FromStr for Location {
     type Err = StoreError;
@@ -36,14 +48,13 @@ impl FromStr for Location {
     fn from_str(text: &str) -> Result<Self, StoreError> {
         match text.split_once("://").map(|(scheme, _)| scheme.to_ascii_lowercase()).as_deref() {
             None if text.is_empty() => Err(StoreError::Location("the store's path is empty")),
+            None if text.starts_with('~') => Err(StoreError::Location(
+                "the store's path starts with ~, which only a shell expands: give it in full",
+            )),
+            None if is_meant_for_postgres(text) => Err(MALFORMED),
             None => Ok(PathBuf::from(text).into()),
             Some("postgres" | "postgresql") => {
-                let malformed = |_| {
-                    StoreError::Location(
-                        "the store's URL is malformed: it should look like postgres://user:password@host/database",
-                    )
-                };
-                Ok(Self(Place::Postgres(Box::new(text.parse().map_err(malformed)?))))
+                Ok(Self(Place::Postgres(Box::new(text.parse().map_err(|_| MALFORMED)?))))
             }
             Some(_) => Err(StoreError::Location("a store is a file's path, or a postgres:// URL")),
         }
@@ -81,7 +92,6 @@ fn create_private(path: &Path) -> std::io::Result<()> {
     // Closing a file that is open elsewhere in this process would release SQLite's locks on it.
     match file.write(true).create_new(true).open(path) {
         Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(error),
-        _ if path.is_dir() => Err(std::io::Error::other("it is a folder")),
         _ => Ok(()),
     }
 }
@@ -92,9 +102,20 @@ impl Location {
         if let Place::File(path) = &self.0 { Some(path) } else { None }
     }
 
+    /// Tells the file from another at its path. Only Unix lets an open file be deleted or replaced.
+    pub(crate) fn inode(&self) -> Option<u64> {
+        #[cfg(unix)]
+        return Some(std::os::unix::fs::MetadataExt::ino(&self.file()?.metadata().ok()?));
+        #[cfg(not(unix))]
+        None
+    }
+
     pub(crate) async fn connect(&self) -> Result<AnyPool, StoreError> {
         sqlx::any::install_default_drivers();
         let (options, settings) = match &self.0 {
+            Place::File(path) if path.is_dir() => {
+                return Err(StoreError::Location("it is a folder; give a file's path"));
+            }
             Place::File(path) => {
                 let failed = |error: std::io::Error| StoreError::Failed(error.to_string());
                 let path = create_private(path)

@@ -98,6 +98,20 @@ pub struct Policy {
     pub allow_list: bool,
 }
 
+/// Servers compare these words. They leave out the key for tokens, so that it can be changed one
+/// server at a time.
+impl std::fmt::Display for Policy {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(match self.login {
+            Login::Device => "device keys",
+            Login::Password { registration: false } => "passwords",
+            Login::Password { registration: true } => "passwords with registration",
+            Login::Token(_) => "tokens",
+        })?;
+        f.write_str(if self.allow_list { " and the allow list" } else { "" })
+    }
+}
+
 fn refusal(reason: impl ToString) -> Refusal {
     Refusal::Login(reason.to_string())
 }

@@ -44,6 +44,7 @@ impl Store {
             let (known, shared) = (known.collect::<Done<BTreeSet<_>>>()?, snapshot.clone());
             parts.push((snapshot, aside(move || shared.encode(&known)).await?));
         }
+        self.check_in_place()?;
         let mut transaction = self.pool.begin().await?;
         for (snapshot, save) in parts {
             write_zone(&mut transaction, cut, &snapshot, save).await?;

@@ -50,7 +50,7 @@ impl Subject for Weak<Server> {
         };
         let member = |server: &ServerReport| Member {
             node: server.node.to_string(),
-            name: format!("server {:.8}", server.node),
+            name: format!("server {:.4}", server.node),
             role: role(&report, server.node).0.to_string(),
             server: false,
             present: server.is_present,

@@ -222,3 +222,13 @@ fn a_player_waits_in_the_queue_of_a_full_server_until_another_leaves() {
     stop(first);
     second.assert_plays_on();
 }
+
+#[test]
+fn a_server_with_laxer_rules_is_kept_out_of_the_fleet() {
+    let site = Site::sqlite();
+    let server = site.serve("--login password --allow-list");
+    server.ready("ticket");
+    let cause = "go by passwords and the allow list, and this one by device keys";
+    crate::assert_fails(&site.run("serve --bind 127.0.0.1"), 2, cause);
+    crate::assert_fails(&site.run("account ban nobody"), 2, "no account has that name");
+}

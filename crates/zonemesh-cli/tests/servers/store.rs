@@ -150,3 +150,23 @@ fn only_their_user_can_read_a_servers_key_its_store_and_the_stores_journals() {
     await_saves(&server, 1);
     assert_eq!(assert_private(&site.path("data")), 5);
 }
+
+#[test]
+fn a_file_that_is_taken_away_is_reported_until_it_is_back() {
+    let site = Site::sqlite();
+    let server = site.serve("");
+    server.ready("ticket");
+    std::fs::rename(&site.store, site.path("elsewhere")).unwrap();
+    wait_until(|| site.log().contains("its file has been moved, replaced or deleted"));
+    std::fs::rename(site.path("elsewhere"), &site.store).unwrap();
+    stop(server);
+    assert_eq!(site.saved()["conserved"], 60);
+}
+
+#[test]
+fn a_mistyped_url_is_not_taken_for_a_file_and_its_password_is_not_shown() {
+    for text in ["postgres:/u:barley@db/w", "host=db password=barley", "~/barley.db"] {
+        let refusal = text.parse::<zonemesh::server::Location>().unwrap_err().to_string();
+        assert!(refusal.starts_with("the store's") && !refusal.contains("barley"), "{refusal}");
+    }
+}

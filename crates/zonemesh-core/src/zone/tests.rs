@@ -73,7 +73,7 @@ fn bundle() -> Vec<u8> {
 
 #[test]
 fn a_bundle_has_these_bytes() {
-    assert_eq!(data_encoding::HEXLOWER.encode(&bundle()), "14c2c45a140bc3d8350c63a71202");
+    assert_eq!(data_encoding::HEXLOWER.encode(&bundle()), "14c2c45a140bc3d8350c63a730909d4a08");
     let Bundle { pool, orders, .. } = Bundle::read(&mut BitReader::new(&bundle())).unwrap();
     let frames: Vec<_> = orders.iter().map(|o| (o.slot, o.recipe.cook(&pool).to_bytes())).collect();
     assert_eq!(frames, [(2, b"abc".to_vec()), (5, b"abc".to_vec())]);

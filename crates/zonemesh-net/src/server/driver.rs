@@ -131,6 +131,7 @@ impl<G: Game> Driver<G> {
                 seed,
                 secret,
                 servers_secret,
+                policy: serving.policy.to_string(),
                 setup,
                 capacity,
                 queue,

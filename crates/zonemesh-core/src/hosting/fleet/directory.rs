@@ -35,6 +35,7 @@ pub struct Enrolment {
     /// Where it takes guests in a browser, if it does.
     pub door: Option<String>,
     pub(super) build: Signature,
+    pub(super) policy: String,
 }
 
 impl Enrolment {
@@ -119,6 +120,14 @@ pub enum Denial {
     /// The fleet runs another build of the game.
     #[error(transparent)]
     Mismatch(Mismatch),
+    /// The fleet has other rules for who may play. The laxest server would decide for all.
+    #[error("its servers go by {theirs}, and this one by {ours}; to change that, stop them all")]
+    Policy {
+        /// The fleet's.
+        theirs: String,
+        /// This server's.
+        ours: String,
+    },
     /// There are 128 servers.
     #[error("a fleet has at most {MAX_ZONES} servers")]
     Full,
@@ -241,6 +250,10 @@ impl Directory {
         others()
             .try_for_each(|other| enrolment.build.compare(&other.build))
             .map_err(Denial::Mismatch)?;
+        if let Some(other) = others().find(|other| other.policy != enrolment.policy) {
+            let (theirs, ours) = (other.policy.clone(), enrolment.policy.clone());
+            return Err(Denial::Policy { theirs, ours });
+        }
         if others().count() >= MAX_ZONES.into() {
             return Err(Denial::Full);
         }

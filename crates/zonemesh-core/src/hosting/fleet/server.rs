@@ -57,6 +57,8 @@ pub struct Config<G: Game> {
     pub secret: Secret,
     /// One that only its servers have.
     pub servers_secret: Secret,
+    /// Who may play, in words. The servers of a fleet must have the same.
+    pub policy: String,
     /// Used if the store has no world.
     pub setup: G::Setup,
     /// How many players it takes. A fleet takes the sum.
@@ -100,6 +102,7 @@ pub struct Server<G: Game> {
     knock_key: Key,
     pass_key: Key,
     signature: Signature,
+    policy: String,
     setup: G::Setup,
     capacity: u32,
     queue: u32,
@@ -134,8 +137,18 @@ pub struct Server<G: Game> {
 impl<G: Game> Server<G> {
     /// Starts to enrol.
     pub fn new(now: Time, config: Config<G>) -> Self {
-        let Config { me, seed, secret, servers_secret, setup, capacity, queue, strategy, loaded } =
-            config;
+        let Config {
+            me,
+            seed,
+            secret,
+            servers_secret,
+            policy,
+            setup,
+            capacity,
+            queue,
+            strategy,
+            loaded,
+        } = config;
         let (colleagues, owners, domains, office, watches, gateways, door, drain) =
             Default::default();
         let (tally, ended, zone_out, outbox, actions, errands, notices) = Default::default();
@@ -146,6 +159,7 @@ impl<G: Game> Server<G> {
             draws: 0,
             secret,
             knock_key: secret.key(super::words::KNOCK_PURPOSE),
+            policy,
             pass_key: servers_secret.key("zonemesh fleet pass"),
             signature: Signature::of::<G>(),
             setup,

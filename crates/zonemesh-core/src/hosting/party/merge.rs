@@ -47,7 +47,8 @@ impl<G: Game> Party<G> {
         let has_lost = fork.is_some_and(|fork| self.yielded == Some(fork.reign));
         let is_untried = now - throne.since < if has_lost { RETRIAL } else { TRIAL }
             && !throne.owner.standbys.backers().iter().any(|b| b.is_ready());
-        let is_in_doubt = (is_untried && fork.is_some()) || throne.probation.is_some();
+        let is_in_doubt =
+            (is_untried && (fork.is_some() || throne.is_sequel)) || throne.probation.is_some();
         throne.owner.standbys.withhold = !rivals.is_empty() || is_in_doubt;
         if rivals.is_empty() {
             throne.contest = None;

@@ -38,6 +38,8 @@ pub(super) struct Throne<G: Game> {
     pub owner: Owner<G>,
     pub since: Time,
     pub is_resumed: bool,
+    /// It was opened because another had ended, which that one's other players may do too.
+    pub is_sequel: bool,
     pub probation: Option<Probation>,
     pub charting: Charting,
     pub placement: Placement,
@@ -76,13 +78,14 @@ impl<G: Game> Party<G> {
             self.player.follow(now, self.me.node, owner.lineage().clone());
         }
         self.standby.stand_down();
-        (self.following, self.standby.copy, self.search.world_ended) = (None, None, false);
+        (self.following, self.standby.copy) = (None, None);
         let (placement, contest, outdone_at, leaves_after, halted_at, retry_at) =
             Default::default();
         self.throne = Some(Throne {
             owner,
             since: now,
             is_resumed: false,
+            is_sequel: std::mem::take(&mut self.search.world_ended),
             probation: None,
             charting: Charting::default(),
             placement,

@@ -63,7 +63,7 @@ impl<G: Game> Arbiter<G> {
         self.is_enrolled
     }
 
-    /// Unless it is enrolled: since when servers of another build have kept it out, in silence.
+    /// Unless it is enrolled: since when servers of another build or policy have kept it out, in silence.
     pub fn kept_out_since(&self) -> Option<Time> {
         self.beats.values().map(|beat| beat.2).min().filter(|_| !self.is_enrolled)
     }
@@ -118,6 +118,7 @@ impl<G: Game> Server<G> {
                 capacity: self.capacity,
                 door: self.door_url.clone(),
                 build: self.signature.clone(),
+                policy: self.policy.clone(),
             };
             return Some(Petition::Enrol(Box::new(enrolment), self.arbiter.dead().collect()));
         }
@@ -179,8 +180,8 @@ impl<G: Game> Server<G> {
         };
         let is_any_alive = self.arbiter.note_beats((made_at, now), self.me.node, &directory);
         match verdict {
-            // Those of the other build may all have died without resigning.
-            Err(Denial::Mismatch(_)) if !is_any_alive => {
+            // Those that differ may all have died without resigning.
+            Err(Denial::Mismatch(_) | Denial::Policy { .. }) if !is_any_alive => {
                 return self.arbiter.retry_at = now + RETRY;
             }
             Err(Denial::Outdated) => self.arbiter.retry_at = now + RETRY / 10,
