@@ -77,7 +77,7 @@ fn each_wrong_way_in_gets_an_error_that_names_the_cause() {
     let ticket = host.ready("ticket");
     let bot = |flags: String| run(&format!("play --bot --bind 127.0.0.1 {flags}"));
     wait_until(|| host.sees_players() == 1);
-    assert_fails(&bot(format!("--join {ticket}")), 1, "the party is full (1 players)");
+    assert_fails(&bot(format!("--join {ticket}")), 1, "the game is full (1 players)");
     assert_fails(&bot(format!("--join {}", &ticket[..60])), 2, "the ticket is damaged");
     assert_fails(&bot(format!("--party {ticket}")), 2, "that is a ticket");
     assert_fails(&bot("--party zm-0000-0000-0000-0000".into()), 2, "mistyped");

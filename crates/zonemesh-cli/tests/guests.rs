@@ -171,7 +171,7 @@ fn the_newer_connection_takes_over_the_avatar_and_the_limits_hold() {
     let mut newer = member.guest(1);
     assert!(older.refusal().contains("another tab"));
     assert_eq!(newer.view()["me"], avatar);
-    assert!(member.guest(2).refusal().contains("the party is full"));
+    assert!(member.guest(2).refusal().contains("the game is full"));
     let mut hello = member.hello(2);
     hello["name"] = "\u{1b}[2J".into();
     assert!(Guest::over(member.connect(1), &hello).refusal().contains("control characters"));

@@ -4,6 +4,7 @@
 use crate::Traffic;
 use crate::inbox::{Inbound, Inbox};
 use crate::transport::Transport;
+use std::collections::VecDeque;
 use std::pin::Pin;
 use std::time::Duration;
 use tokio::time::{Instant, Sleep};
@@ -20,6 +21,8 @@ pub(crate) struct Pump {
     inbox: Inbox,
     /// What ended the last wait.
     first: Option<Inbound>,
+    /// Actions that [`act`](Self::act) has yet to return.
+    held: VecDeque<Action>,
     started: std::time::Instant,
     alarm: Pin<Box<Sleep>>,
 }
@@ -28,7 +31,15 @@ impl Pump {
     /// `started` is the start of the protocol's time.
     pub fn new(transport: Transport, inbox: Inbox, started: std::time::Instant) -> Self {
         let alarm = Box::pin(tokio::time::sleep(Duration::ZERO));
-        Self { transport, traffic: Traffic::default(), inbox, first: None, started, alarm }
+        Self {
+            transport,
+            traffic: Traffic::default(),
+            inbox,
+            first: None,
+            held: VecDeque::new(),
+            started,
+            alarm,
+        }
     }
 
     pub fn now(&self) -> Time {
@@ -72,6 +83,10 @@ impl Pump {
                 Inbound::Stranger(from, bytes) if self.transport.may_speak(from) => {
                     end.handle_datagram(now, from, &bytes);
                     self.transport.note_word(from, end.knows(from));
+                    // A wrong guess must count before the next one is looked at.
+                    while let Some(action) = self.act_on_links(end) {
+                        self.held.push_back(action);
+                    }
                 }
                 Inbound::Stranger(..) => {}
                 other => return Some(other),
@@ -81,6 +96,10 @@ impl Pump {
 
     /// Carries out the actions that are about connections, up to any other.
     pub fn act(&mut self, end: &mut (impl Endpoint + ?Sized)) -> Option<Action> {
+        self.held.pop_front().or_else(|| self.act_on_links(end))
+    }
+
+    fn act_on_links(&mut self, end: &mut (impl Endpoint + ?Sized)) -> Option<Action> {
         loop {
             match end.poll_action()? {
                 Action::Dial(contact) => self.transport.dial(&contact),

@@ -177,7 +177,7 @@ fn a_full_party_and_the_games_own_refusal_reach_the_player() {
     );
     let _others = [(); 3].map(|()| playing(join()));
     assert!(
-        failure(&start::<Game1>(join())).to_string().starts_with("the party is full (4 players)")
+        failure(&start::<Game1>(join())).to_string().starts_with("the game is full (4 players)")
     );
 }
 
