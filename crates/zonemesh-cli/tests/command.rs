@@ -2,7 +2,7 @@
 
 mod common;
 
-use common::{Player, ZONEMESH, settle, wait_until};
+use common::{Player, ZONEMESH, assert_fails, settle, wait_until};
 use serde_json::Value;
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream, UdpSocket};
@@ -14,16 +14,6 @@ fn play(flags: &str) -> Player {
 
 fn run(args: &str) -> Output {
     Command::new(ZONEMESH).args(args.split_whitespace()).output().unwrap()
-}
-
-#[track_caller]
-fn assert_fails(output: &Output, code: i32, cause: &str) {
-    let error = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.code() == Some(code) && error.contains(cause),
-        "{}: {error}",
-        output.status
-    );
 }
 
 #[test]

@@ -4,7 +4,7 @@
 
 use serde_json::Value;
 use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, Output, Stdio};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -145,4 +145,14 @@ pub fn settle(players: &[Player]) -> usize {
                 .all(|p| p.sees_players() == players.len() && p.last("view")["epoch"] == epoch)
     });
     owner
+}
+
+#[track_caller]
+pub fn assert_fails(output: &Output, code: i32, cause: &str) {
+    let error = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.code() == Some(code) && error.contains(cause),
+        "{}: {error}",
+        output.status
+    );
 }

@@ -27,9 +27,9 @@ mod postbox;
 mod site;
 mod store;
 
-use common::{Player, ZONEMESH, wait_until};
+use common::{Player, ZONEMESH, assert_fails, wait_until};
 use site::Site;
-use std::process::{Command, Output};
+use std::process::Command;
 
 fn signal(process: &Player, name: &str) {
     let pid = process.child.id().to_string();
@@ -56,14 +56,4 @@ fn bots(ticket: &str, count: usize) -> Player {
     let bots = Player::follow(command);
     wait_until(|| bots.last("bots")["playing"] == count);
     bots
-}
-
-#[track_caller]
-fn assert_fails(output: &Output, code: i32, cause: &str) {
-    let error = String::from_utf8_lossy(&output.stderr);
-    assert!(
-        output.status.code() == Some(code) && error.contains(cause),
-        "{}: {error}",
-        output.status
-    );
 }
